@@ -1,0 +1,1 @@
+"""Detect and avoid for small UAVs. Subscribers start at `airwatch.client`."""

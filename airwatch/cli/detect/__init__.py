@@ -1,0 +1,10 @@
+from cyclopts import App
+
+app = App(name="detect", help="Run one engine on files.")
+
+for _kind, _help in {
+    "thermal": "Find aircraft in thermal videos and pictures.",
+    "horizon": "Find the horizon in thermal or colour videos and pictures.",
+    "adsb": "Decode 1090 MHz recordings.",
+}.items():
+    app.command(f"airwatch.cli.detect.{_kind}:detect", name=_kind, help=_help)

@@ -1,0 +1,13 @@
+from cyclopts import App
+
+app = App(name="eval", help="Measure accuracy.")
+
+for _kind, _help in {
+    "thermal": "Score the thermal detector.",
+    "horizon": "Score the horizon finders.",
+    "adsb": "Score the ADS-B demodulator.",
+    "tracking": "Score the track manager.",
+    "alerts": "Check the well-clear geometry against a table of encounters.",
+    "encounters": "Fly simulated encounters, following the advice.",
+}.items():
+    app.command(f"airwatch.cli.evaluate.{_kind}:evaluate", name=_kind, help=_help)

@@ -1,0 +1,38 @@
+import signal
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+
+def run(
+    *,
+    config: Annotated[Path, Parameter(alias="-c")] = Path("config.toml"),
+    fast: Annotated[bool, Parameter(negative="")] = False,
+    demo: Annotated[bool, Parameter(show=False)] = False,
+) -> None:
+    """Run the daemon. It exits once all its sources are files and have ended.
+
+    Parameters
+    ----------
+    config
+        The configuration file.
+    fast
+        Play files flat out and drop nothing, instead of at their own pace.
+    """
+    # Until the event loop takes the signal over, it must still unwind, so that no ring is left behind.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), ExitStack() as held:
+        from airwatch.daemon.config import load_config
+        from airwatch.daemon.live import run_live
+        from airwatch.daemon.lockstep import run_lockstep
+        from airwatch.daemon.outputs import open_outputs
+
+        settings = load_config(config)
+        if fast:
+            outputs = open_outputs(settings, held, flying=False)
+            for _ in held.enter_context(closing(run_lockstep(settings, outputs))):
+                pass
+        else:
+            run_live(settings, "demo" if demo else "live")

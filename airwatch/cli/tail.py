@@ -1,0 +1,69 @@
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+
+from airwatch.cli.text import Connect, Json, print_message, printable
+from airwatch.client import Client, StaleError
+from airwatch.core.messages import DEFAULT_ENDPOINT, TOPICS, Health, Message, Tracks
+
+
+def tail(*topic: str, connect: Connect = DEFAULT_ENDPOINT, json: Json = False) -> None:
+    """Watch a daemon: a live view of health and tracks, or the messages of the topics named.
+
+    Parameters
+    ----------
+    topic
+        Any of tracks, alerts, detections, ownship and health.
+    """
+    follow(connect, topic, json)
+
+
+def follow(
+    endpoint: str, topics: Sequence[str], json: bool, going: Callable[[], bool] = lambda: True
+) -> None:
+    """Show what arrives, until interrupted or until `going` is false."""
+    wanted = topics or (TOPICS if json else [Health.topic, Tracks.topic])
+    # Health is passed on as well, so that `going` is asked even while the wanted topics are quiet.
+    with Client(endpoint, {*wanted, Health.topic}) as client, suppress(KeyboardInterrupt):
+        events = _events(client, going)
+        if not json and not topics:
+            return _show_view(events)
+        silent = False
+        for event in events:
+            if isinstance(event, StaleError):
+                if not silent:
+                    print(printable(str(event)), file=sys.stderr)
+            elif event.topic in wanted:
+                print_message(event) if json else print(printable(repr(event)), flush=True)
+            silent = isinstance(event, StaleError)
+    return None
+
+
+def _events(client: Client, going: Callable[[], bool]) -> Iterator[Message | StaleError]:
+    while going():
+        try:
+            yield client.receive().message
+        except StaleError as error:
+            yield error
+
+
+def _show_view(events: Iterator[Message | StaleError]) -> None:
+    from rich.console import Console
+    from rich.live import Live
+
+    from airwatch.cli.view import render, render_silence
+
+    console, health, due_s = Console(), None, 0.0
+    with Live(console=console, auto_refresh=False) as live:
+        for event in events:
+            if isinstance(event, StaleError):
+                view, health = render_silence(str(event)), None
+            elif isinstance(event, Tracks) and health and time.monotonic() >= due_s:
+                rows = max(console.height - 9 - len(health.sensors) - len(event.alerting_reasons), 3)
+                view = render(health, event, rows if console.is_terminal else None)
+                due_s = time.monotonic() + (0.2 if console.is_terminal else 1.0)
+            else:
+                health = event if isinstance(event, Health) else health
+                continue
+            live.update(view, refresh=True) if console.is_terminal else console.print(view, "")

@@ -1,0 +1,221 @@
+"""The subscriber library.
+
+    with Client(topics=["tracks"]) as client:
+        for update in client:
+            print(update.message)
+
+Silence is never an empty sky: when the daemon stops publishing, receiving raises `StaleError`.
+"""
+
+import time
+from collections.abc import AsyncIterator, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, Generic, Self, TypeVar
+
+import msgspec
+import zmq
+
+from airwatch.core.errors import AirwatchError, InputError
+from airwatch.core.messages import DEFAULT_ENDPOINT, FORMAT_VERSION, TOPICS, Health, Message
+from airwatch.core.messages.commands import AnyCommand, Reply
+
+_Message = TypeVar("_Message", bound=Message, covariant=True)
+_DECODERS = {topic.encode(): msgspec.msgpack.Decoder(kind) for topic, kind in TOPICS.items()}
+_MAX_MESSAGE_BYTES = 16 << 20
+_MAX_DRAINED = 10_000
+
+
+class StaleError(AirwatchError, TimeoutError):
+    """The daemon has sent nothing current for too long. Whatever it sent before no longer holds."""
+
+
+@dataclass(slots=True)
+class Update(Generic[_Message]):
+    message: _Message
+    missed: int  # messages of this topic that were lost or skipped since the last update
+    restarted: bool  # a new run of the daemon, whose track ids start again
+    age_s: float  # how long it has waited in queues
+
+
+class _Subscription:
+    """All that the two clients share: decoding, gaps and age."""
+
+    def __init__(
+        self, endpoint: str = DEFAULT_ENDPOINT, topics: Iterable[str] = TOPICS, *, stale_after_s: float = 1.0
+    ) -> None:
+        self.endpoint, self.stale_after_s = endpoint, stale_after_s
+        self._topics = set(topics)
+        if unknown := self._topics - set(TOPICS):
+            raise InputError(f"There is no topic {min(unknown)!r}; the topics are {', '.join(TOPICS)}.")
+        self._socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.SUB)
+        self._socket.setsockopt(zmq.LINGER, 0)
+        self._socket.setsockopt(zmq.MAXMSGSIZE, _MAX_MESSAGE_BYTES)
+        # Health always comes, so it tells a quiet topic from a dead daemon.
+        for topic in self._topics | {Health.topic}:
+            self._socket.subscribe(topic)
+        try:
+            _connect(self._socket, endpoint)
+        except InputError:
+            self.close()
+            raise
+        self._last: dict[str, tuple[str, int]] = {}  # the run and number last handed out, by topic
+        self._least_delay: tuple[str, int, int] = (
+            "",
+            0,
+            0,
+        )  # its run, its value, and when it was last revised
+        self._current_ns = time.monotonic_ns()
+
+    def close(self) -> None:
+        self._socket.close()
+
+    def _take(self, kind: type[Message] | None) -> Update[Any] | None:
+        """Without blocking: the next current message, or, given a `kind`, the newest of that kind."""
+        found = None
+        for _ in range(_MAX_DRAINED):
+            try:
+                topic, *payload = self._socket.recv_multipart(zmq.NOBLOCK)
+            except zmq.Again:
+                break
+            if topic not in _DECODERS or len(payload) != 1:
+                continue
+            message = self._decode(topic, payload[0])
+            age_s = self._age_s(message)
+            if age_s > self.stale_after_s:
+                continue
+            self._current_ns = time.monotonic_ns()
+            if kind is None and message.topic in self._topics:
+                return self._update(message, age_s)
+            if type(message) is kind:
+                found = message, age_s
+        return self._update(*found) if found else None
+
+    def _decode(self, topic: bytes, payload: bytes) -> Message:
+        try:
+            message = _DECODERS[topic].decode(payload)
+        except msgspec.DecodeError as error:
+            raise AirwatchError(
+                f"{self.endpoint} sent a message that cannot be read ({error}); check the address."
+            ) from None
+        if message.v != FORMAT_VERSION:
+            raise AirwatchError(f"{self.endpoint} speaks wire format {message.v}; upgrade this client.")
+        return message
+
+    def _age_s(self, message: Message) -> float:
+        """Delay beyond the least seen in this run. The daemon's clock may be another machine's."""
+        now_ns = time.monotonic_ns()
+        run_id, least_ns, revised_ns = self._least_delay
+        delay_ns = now_ns - message.t_ns
+        drift_ns = (now_ns - revised_ns) // 5000
+        least_ns = min(least_ns + drift_ns, delay_ns) if run_id == message.run_id else delay_ns
+        self._least_delay = message.run_id, least_ns, now_ns
+        return (delay_ns - least_ns) / 1e9
+
+    def _update(self, message: Message, age_s: float) -> Update[Message]:
+        run_id, seq = self._last.get(message.topic, (message.run_id, message.seq - 1))
+        self._last[message.topic] = message.run_id, message.seq
+        restarted = run_id != message.run_id
+        return Update(message, message.seq if restarted else message.seq - seq - 1, restarted, age_s)
+
+    def _patience_ms(self, since_ns: int, timeout_s: float | None) -> int:
+        """How much longer to wait. Raises once that is no time at all."""
+        limit_s = self.stale_after_s if timeout_s is None else timeout_s
+        left_ns = max(since_ns, self._current_ns) + round(limit_s * 1e9) - time.monotonic_ns()
+        if left_ns <= 0:
+            raise StaleError(
+                f"Nothing has come from {self.endpoint} for {limit_s:g} s; check that the daemon is running."
+            )
+        return left_ns // 1_000_000 + 1
+
+    def _check_subscribed(self, kind: type[Message] | None) -> None:
+        if kind is not None and kind.topic not in self._topics | {Health.topic}:
+            raise InputError(f"This client does not subscribe to {kind.topic}; add it to `topics`.")
+
+
+class Client(_Subscription):
+    """Blocking. Use it from one thread."""
+
+    def receive(self, timeout_s: float | None = None) -> Update[Message]:
+        """The next message, in order. Stale ones are skipped, and counted in `missed`."""
+        return self._wait(None, timeout_s)
+
+    def newest(self, kind: type[_Message], timeout_s: float | None = None) -> Update[_Message]:
+        """The newest unread message of one kind. All else that is queued is discarded."""
+        return self._wait(kind, timeout_s)
+
+    def _wait(self, kind: type[Message] | None, timeout_s: float | None) -> Update[Any]:
+        self._check_subscribed(kind)
+        since_ns = time.monotonic_ns()
+        while (update := self._take(kind)) is None:
+            self._socket.poll(self._patience_ms(since_ns, timeout_s))
+        return update
+
+    def __iter__(self) -> Iterator[Update[Message]]:
+        while True:
+            yield self.receive()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class AsyncClient(_Subscription):
+    """`Client`, for asyncio."""
+
+    async def receive(self, timeout_s: float | None = None) -> Update[Message]:
+        return await self._wait(None, timeout_s)
+
+    async def newest(self, kind: type[_Message], timeout_s: float | None = None) -> Update[_Message]:
+        return await self._wait(kind, timeout_s)
+
+    async def _wait(self, kind: type[Message] | None, timeout_s: float | None) -> Update[Any]:
+        import zmq.asyncio  # brings in asyncio, which would slow every command's start
+
+        self._check_subscribed(kind)
+        since_ns = time.monotonic_ns()
+        while (update := self._take(kind)) is None:
+            poller = zmq.asyncio.Poller()
+            poller.register(self._socket, zmq.POLLIN)
+            await poller.poll(self._patience_ms(since_ns, timeout_s))
+        return update
+
+    async def __aiter__(self) -> AsyncIterator[Update[Message]]:
+        while True:
+            yield await self.receive()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self.close()
+
+
+def send_command(command: AnyCommand, endpoint: str = DEFAULT_ENDPOINT, timeout_s: float = 2.0) -> str:
+    """Give a command to the daemon that publishes at `endpoint`, on this machine. Returns its answer."""
+    with Client(endpoint, [Health.topic]) as client:
+        address = client.newest(Health, timeout_s).message.command_endpoint
+    if address is None or not address.startswith("ipc://"):
+        raise AirwatchError(f"The run at {endpoint} takes no commands; only a daemon in real time does.")
+    socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.REQ)
+    with socket:
+        socket.linger = 0
+        _connect(socket, address)
+        socket.send(msgspec.msgpack.encode(command))
+        if not socket.poll(round(timeout_s * 1000)):
+            raise StaleError(
+                f"No answer came from {address}; give commands as the daemon's user, on its machine."
+            )
+        reply = msgspec.msgpack.decode(socket.recv(), type=Reply)
+    if not reply.ok:
+        raise InputError(reply.text)
+    return reply.text
+
+
+def _connect(socket: zmq.Socket[bytes], endpoint: str) -> None:
+    try:
+        socket.ipv6 = "[" in endpoint
+        socket.connect(endpoint)
+    except zmq.ZMQError:
+        raise InputError(f"{endpoint} is not a ZeroMQ address; write it like {DEFAULT_ENDPOINT}.") from None

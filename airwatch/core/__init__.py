@@ -1,0 +1,1 @@
+"""What every layer shares: messages, time, geometry and rings."""

@@ -1,0 +1,25 @@
+"""Short names for array types, and the one way that hot loops are compiled."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Floats = NDArray[np.float64]
+Floats32 = NDArray[np.float32]
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+# Every fast-math licence except those that assume away NaN and infinity.
+_FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
+
+
+def kernel(function: _Function) -> _Function:
+    """Compile with numba: cached on disk, and free of the GIL so that other sensors keep running."""
+    import numba  # 0.3 s, which only the users of kernels should pay
+
+    return cast(
+        _Function, numba.njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
+    )

@@ -1,0 +1,40 @@
+"""Opening the user's files, with an error that says what is wrong."""
+
+import os
+from pathlib import Path
+
+from airwatch.core.errors import InputError
+
+
+def check_readable(path: Path) -> None:
+    """Raise unless `path` is a file with something in it."""
+    try:
+        with path.open("rb") as file:
+            empty = not file.read(1)
+    except OSError as error:
+        raise InputError(
+            f"Cannot read {path} ({error.strerror}); check the path and its permissions."
+        ) from None
+    if empty:
+        raise InputError(f"{path} is empty; give a file that holds data.")
+
+
+def read_text(path: Path) -> str:
+    check_readable(path)
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8.") from None
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """After a crash or a power cut, `path` holds either all of `data` or what it held before."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

@@ -1,0 +1,35 @@
+"""Everything on the wire. docs/wire.md is generated from these types, and fields are only ever added."""
+
+from airwatch.core.messages.alerts import Advice, Alert, Alerts
+from airwatch.core.messages.base import FORMAT_VERSION, Message, Mode, SensorState
+from airwatch.core.messages.detections import Detection, Detections
+from airwatch.core.messages.health import Health, SensorHealth
+from airwatch.core.messages.ownship import Ownship, OwnshipState
+from airwatch.core.messages.tracks import Coverage, Track, Tracks
+
+TOPICS: dict[str, type[Message]] = {
+    kind.topic: kind for kind in (Tracks, Alerts, Detections, Ownship, Health)
+}
+
+DEFAULT_ENDPOINT = "tcp://127.0.0.1:5556"
+
+__all__ = [
+    "DEFAULT_ENDPOINT",
+    "FORMAT_VERSION",
+    "TOPICS",
+    "Advice",
+    "Alert",
+    "Alerts",
+    "Coverage",
+    "Detection",
+    "Detections",
+    "Health",
+    "Message",
+    "Mode",
+    "Ownship",
+    "OwnshipState",
+    "SensorHealth",
+    "SensorState",
+    "Track",
+    "Tracks",
+]

@@ -1,0 +1,39 @@
+from typing import ClassVar
+
+from msgspec import Struct
+
+from airwatch.core.messages.base import Box, Message, SensorState, Vector
+
+
+class Detection(Struct, kw_only=True, frozen=True):
+    """One object in one frame."""
+
+    box: Box
+    """x, y, width and height in pixels, from the top-left corner of the image."""
+    label: str
+    """`airplane`, `helicopter`, `drone`, `bird` or `unknown`."""
+    score: float
+    """Confidence, from 0 to 1."""
+    direction_body: Vector
+    """Unit vector towards it: forward, right, down."""
+    sigma_rad: float
+    """Standard deviation of the direction, without attitude and mounting errors."""
+    size_rad: float
+    """Apparent size."""
+    cued: bool = False
+    """Too faint to count by itself, but seen where a track predicted it. It starts no track."""
+
+
+class Detections(Message, kw_only=True):
+    """What one camera saw in one frame. `t_ns` is the time of capture."""
+
+    topic: ClassVar[str] = "detections"
+
+    sensor: str
+    """The sensor's name in the configuration."""
+    state: SensorState
+    """If `blind`, an empty list says nothing about the sky."""
+    frame: int
+    """Counts the sensor's frames from 0, dropped ones included."""
+    detections: list[Detection]
+    """Best first."""

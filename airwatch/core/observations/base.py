@@ -1,0 +1,34 @@
+from typing import Literal
+
+from msgspec import Struct
+
+from airwatch.core.messages.base import Vector
+from airwatch.core.messages.ownship import OwnshipState
+
+
+class Observation(Struct, kw_only=True, frozen=True, tag_field="type", tag=True):
+    """An engine's answer to one sample. A `blind` one says nothing about the sky."""
+
+    t_ns: int
+    state: Literal["ok", "degraded", "blind"] = "ok"
+    reason: str | None = None
+    counters: dict[str, float] = {}  # totals and current readings, for the health report
+
+
+class PoseObservation(Observation, kw_only=True, frozen=True):
+    pose: OwnshipState
+
+
+class Expected(Struct, frozen=True):
+    """Where a known aircraft should appear."""
+
+    direction_ned: Vector
+    sigma_rad: float
+
+
+class Cue(Struct, kw_only=True, frozen=True):
+    """What fusion knew at its last step, for engines and drivers."""
+
+    ownship: OwnshipState | None = None  # the newest fresh measurement, with its own `t_ns`
+    expected: tuple[Expected, ...] = ()
+    alert_active: bool = False

@@ -1,0 +1,27 @@
+"""What a driver hands to an engine."""
+
+from typing import NamedTuple, TypeVar
+
+import msgspec
+import numpy as np
+
+from airwatch.core.arrays import Array
+
+_Record = TypeVar("_Record")
+
+
+class Sample(NamedTuple):
+    """An image, a block of IQ (one row for each complex sample), or a packed record."""
+
+    t_ns: int  # capture time; for a block, that of its first row
+    data: Array
+    seq: int = 0  # counts the sensor's samples from 0, so a jump shows that some were lost
+
+
+def pack(record: object) -> Array:
+    """A pose or a list of packets as MessagePack bytes, which a ring can hold like any other array."""
+    return np.frombuffer(msgspec.msgpack.encode(record), np.uint8)
+
+
+def unpack(data: Array, record_type: type[_Record]) -> _Record:
+    return msgspec.msgpack.decode(data.data, type=record_type)

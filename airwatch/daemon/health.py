@@ -1,0 +1,94 @@
+"""The health of one sensor, judged by the data that flows from it."""
+
+from collections import Counter
+
+from airwatch.core.clock import SECOND
+from airwatch.core.messages import SensorHealth, SensorState
+from airwatch.core.observations.base import Observation
+from airwatch.drivers.base import Source
+
+_LOSS_WINDOW_NS = 2 * SECOND
+_TOLERATED_SKIPS = 0.1  # a camera that skips an occasional frame still sees everything
+
+
+class Monitor:
+    """Time is an argument. The driver's thread and the fusion thread each write their own fields."""
+
+    def __init__(self, name: str, kind: str, source: Source, newest_only: bool) -> None:
+        self.name, self._kind, self._source = name, kind, source
+        self.timeout_ns = max(SECOND, 3 * source.period_ns)
+        self._tolerated_loss = _TOLERATED_SKIPS if newest_only else 0.0
+        self.backend: str | None = None
+        self.ring: str | None = None
+        self.counters = Counter[str](dict.fromkeys(("samples", "processed", "dropped"), 0))
+        self.device_fault: str | None = None
+        self.device_blind: str | None = None
+        self.engine_fault: str | None = None
+        self.ended = False
+        self.received_ns: int | None = None
+        self._flowing_since_ns = 0
+        self._observed_ns = 0
+        self._last: Observation | None = None
+        self._window = (0, 0, 0)  # its start, and the samples and drops counted by then
+        self._rate_hz: float | None = None
+        self._lossy = False
+
+    def received(self, now_ns: int) -> None:
+        if self.received_ns is None or now_ns - self.received_ns > self.timeout_ns:
+            self._flowing_since_ns = now_ns
+        self.received_ns, self.device_fault = now_ns, None
+        self.counters["samples"] += 1
+
+    def observed(self, observation: Observation, now_ns: int) -> None:
+        self._last, self._observed_ns = observation, now_ns
+        self.counters["processed"] += 1
+
+    def report(self, now_ns: int) -> SensorHealth:
+        self._roll_window(now_ns)
+        state, reason = self._judge(now_ns)
+        return SensorHealth(
+            name=self.name,
+            kind=self._kind,
+            state=state,
+            reason=reason,
+            age_s=None if self.received_ns is None else max(now_ns - self.received_ns, 0) / SECOND,
+            rate_hz=self._rate_hz,
+            backend=self.backend,
+            ring=self.ring,
+            counters={
+                **dict(self.counters),
+                **self._source.counters,
+                **(self._last.counters if self._last else {}),
+            },
+        )
+
+    def _judge(self, now_ns: int) -> tuple[SensorState, str | None]:
+        if self.ended:
+            return "ended", None
+        if self.device_fault or self.received_ns is None:
+            return "lost", self.device_fault or "no data yet"
+        if now_ns - self.received_ns > self.timeout_ns:
+            return "lost", f"no data for over {self.timeout_ns / SECOND:g} s"
+        if fault := self.device_blind or self.engine_fault:
+            return "blind", fault
+        if self._last is None or self._observed_ns < self._flowing_since_ns:
+            return "blind", "no sample has been processed yet"
+        if now_ns - self._observed_ns > self.timeout_ns:
+            return "blind", "its engine has stalled"
+        if self._last.state == "ok" and (self._lossy or self._window_is_lossy()):
+            return "degraded", "samples are being dropped"
+        return self._last.state, self._last.reason
+
+    def _window_is_lossy(self, at_least: int = 30) -> bool:
+        _, samples, dropped = self._window
+        return self.counters["dropped"] - dropped > self._tolerated_loss * max(
+            self.counters["samples"] - samples, at_least
+        )
+
+    def _roll_window(self, now_ns: int) -> None:
+        start_ns, samples, _ = self._window
+        if now_ns - start_ns >= _LOSS_WINDOW_NS:
+            self._lossy = self._window_is_lossy(at_least=0)
+            if now_ns - start_ns < 2 * _LOSS_WINDOW_NS:
+                self._rate_hz = (self.counters["samples"] - samples) * SECOND / (now_ns - start_ns)
+            self._window = (now_ns, self.counters["samples"], self.counters["dropped"])

@@ -1,0 +1,66 @@
+"""The table of sensor kinds. A new kind is one driver, perhaps one engine, and one row here.
+
+Each row imports what it needs only when it is used: a radio alone should not load a network.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from airwatch.core.settings.adsb import AdsbSettings
+from airwatch.core.settings.base import SensorSettings
+from airwatch.core.settings.inference import InferenceSettings
+from airwatch.core.settings.ins import InsSettings
+from airwatch.core.settings.thermal import ThermalSettings
+from airwatch.drivers.base import Source
+from airwatch.engines.base import Engine
+
+
+class Kind(NamedTuple):
+    settings: type[SensorSettings]
+    open_source: Callable[[Any], Source]
+    make_engine: Callable[[Any, InferenceSettings], Engine]
+    slots: int  # of its ring
+    newest_only: bool  # a late engine skips to the newest sample, instead of reading in order
+
+
+def _camera(settings: ThermalSettings) -> Source:
+    from airwatch.drivers.camera import open_camera
+
+    return open_camera(settings)
+
+
+def _radio(settings: AdsbSettings) -> Source:
+    from airwatch.drivers.radio import open_radio
+
+    return open_radio(settings)
+
+
+def _ins(settings: InsSettings) -> Source:
+    from airwatch.drivers.ins import open_ins
+
+    return open_ins(settings)
+
+
+def _thermal_engine(settings: ThermalSettings, inference: InferenceSettings) -> Engine:
+    from airwatch.engines.thermal.engine import ThermalEngine
+
+    return ThermalEngine(settings, inference)
+
+
+def _adsb_engine(settings: AdsbSettings, _: InferenceSettings) -> Engine:
+    from airwatch.engines.adsb.engine import AdsbEngine
+
+    return AdsbEngine(settings)
+
+
+def _pose_engine(settings: InsSettings, _: InferenceSettings) -> Engine:
+    from airwatch.engines.pose import PoseEngine
+
+    return PoseEngine(settings)
+
+
+KINDS = {
+    "thermal": Kind(ThermalSettings, _camera, _thermal_engine, slots=4, newest_only=True),
+    "adsb": Kind(AdsbSettings, _radio, _adsb_engine, slots=32, newest_only=False),
+    "ins": Kind(InsSettings, _ins, _pose_engine, slots=256, newest_only=False),
+}

@@ -1,0 +1,149 @@
+"""The threads that compute: one for each engine, and one for fusion."""
+
+import logging
+import queue
+import threading
+from contextlib import closing, suppress
+
+from airwatch.core.clock import SECOND, now_ns
+from airwatch.core.observations.base import Observation
+from airwatch.core.ring import RingReader
+from airwatch.core.samples import Sample
+from airwatch.daemon.pipeline import Pipeline
+from airwatch.daemon.supervision import Inlet, describe
+from airwatch.engines.base import Engine
+
+log = logging.getLogger(__name__)
+
+MAX_WAITING_OBSERVATIONS = 1024
+MAX_ENGINE_RESTARTS = 3
+_STUCK_NS = 2 * SECOND
+_CATCH_UP = 64  # observations fused between two snapshots when fusion is behind
+
+
+class FusionWorker:
+    def __init__(self, pipeline: Pipeline) -> None:
+        self._pipeline = pipeline
+        self._inbox = queue.SimpleQueue[tuple[str, Observation] | None]()
+        self.advanced_ns = now_ns()
+
+    def submit(self, sensor: str, observation: Observation) -> bool:
+        """False if fusion is too far behind to take it."""
+        if self._inbox.qsize() >= MAX_WAITING_OBSERVATIONS:
+            return False
+        self._inbox.put((sensor, observation))
+        return True
+
+    def finish(self) -> None:
+        self._inbox.put(None)
+
+    def run(self, _: threading.Event) -> None:
+        pipeline = self._pipeline
+        try:
+            while True:
+                with suppress(queue.Empty):
+                    wait_s = max(pipeline.next_tick_ns - now_ns(), 0) / SECOND
+                    for count in range(_CATCH_UP):
+                        if (item := self._inbox.get(block=count == 0, timeout=wait_s)) is None:
+                            return
+                        pipeline.fuse(*item, now_ns(), publish=False)
+                self.advanced_ns = now_ns()
+                pipeline.tick(self.advanced_ns)
+        finally:
+            pipeline.finish(now_ns())
+
+
+class EngineWorker:
+    """Runs a sensor's engine on its ring. A thread that is stuck is abandoned for a fresh one."""
+
+    def __init__(self, inlet: Inlet, engine: Engine, fusion: FusionWorker) -> None:
+        self._inlet, self._fusion, self._monitor = inlet, fusion, inlet.channel.monitor
+        self._unanswered_since_ns: int | None = None
+        self._logged_ns = 0
+        self._done = 0  # samples of the ring that have been dealt with
+        self.given_up = False
+        self._start(engine)
+
+    @property
+    def idle(self) -> bool:
+        return self._done >= self._inlet.ring.written or self.given_up
+
+    def check(self) -> None:
+        """Replace an engine that has hung, or failed on every sample, for too long."""
+        since_ns = self._unanswered_since_ns
+        if (
+            since_ns is None
+            or now_ns() - since_ns < max(_STUCK_NS, 2 * self._monitor.timeout_ns)
+            or self.given_up
+        ):
+            return
+        self.stop()
+        cause = self._monitor.engine_fault or "Its engine has hung."
+        self.given_up = self._monitor.counters["engine_restarts"] >= MAX_ENGINE_RESTARTS
+        log.error(
+            "%s: %s %s",
+            self._monitor.name,
+            cause,
+            "Giving up." if self.given_up else "Restarting the engine.",
+        )
+        self._monitor.engine_fault = cause
+        if not self.given_up:
+            self._monitor.counters["engine_restarts"] += 1
+            self._start(None)
+
+    def stop(self) -> None:
+        self._retired.set()
+        self._inlet.written.set()
+
+    def _start(self, engine: Engine | None) -> None:
+        self._retired = threading.Event()
+        # Making an engine may take much longer than running it.
+        self._unanswered_since_ns = None if engine else now_ns() + 30 * SECOND
+        arguments = (engine, RingReader(str(self._inlet.ring.path)), self._retired)
+        threading.Thread(
+            target=self._run, args=arguments, name=f"{self._monitor.name}-engine", daemon=True
+        ).start()
+
+    def _run(self, engine: Engine | None, ring: RingReader, retired: threading.Event) -> None:
+        try:
+            with ring, closing(engine or self._inlet.channel.make_engine()) as ready:
+                self._unanswered_since_ns = None
+                self._consume(ready, ring, retired)
+        except Exception as error:
+            if not retired.is_set():
+                self._fail(error)
+                self._unanswered_since_ns = now_ns()
+
+    def _consume(self, engine: Engine, ring: RingReader, retired: threading.Event) -> None:
+        read = ring.read_newest if self._inlet.channel.kind.newest_only else ring.read_next
+        while not retired.is_set():
+            self._inlet.written.clear()
+            missed = ring.missed
+            if (sample := read()) is None:
+                self._inlet.written.wait(0.1)
+                continue
+            self._inlet.lose(ring.missed - missed)
+            self._observe(engine, sample, retired)
+            self._done = max(self._done, sample.seq + 1)
+
+    def _observe(self, engine: Engine, sample: Sample, retired: threading.Event) -> None:
+        if self._monitor.device_blind:
+            return
+        self._unanswered_since_ns = self._unanswered_since_ns or now_ns()
+        try:
+            observation = engine.observe(sample, self._inlet.cue)
+        except Exception as error:
+            if not retired.is_set():
+                self._fail(error)
+            return
+        if not retired.is_set():
+            self._unanswered_since_ns = self._monitor.engine_fault = None
+            if not self._fusion.submit(self._monitor.name, observation):
+                self._inlet.lose(1)
+
+    def _fail(self, error: Exception) -> None:
+        self._monitor.engine_fault = describe(error)
+        self._monitor.counters["engine_errors"] += 1
+        if now_ns() - self._logged_ns > 10 * SECOND:  # it may repeat at frame rate
+            self._logged_ns = now_ns()
+            log.error("%s: %s", self._monitor.name, self._monitor.engine_fault)

@@ -1,0 +1,1 @@
+"""Everything that lives in the world frame. No I/O; time is an argument."""

@@ -1,0 +1,1 @@
+"""Offline work: detect, eval, bench and train."""

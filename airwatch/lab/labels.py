@@ -1,0 +1,63 @@
+"""A labelled folder: videos or pictures beside a `labels.csv` of boxes."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+import msgspec
+
+from airwatch.core.errors import InputError
+from airwatch.drivers.images import IMAGE_SUFFIXES, VIDEO_SUFFIXES, list_files
+from airwatch.lab.tables import read_table
+
+_Extent = Annotated[float, msgspec.Meta(gt=0, le=1e5)]
+_Position = Annotated[float, msgspec.Meta(ge=-1e5, le=1e5)]
+
+
+class Label(NamedTuple):
+    box: tuple[float, float, float, float]
+    name: str
+
+
+@dataclass(frozen=True)
+class Clip:
+    path: Path
+    labels: dict[int, list[Label]]  # by frame; a frame with no entry is empty sky
+    distance_bin: str | None
+
+
+class _LabelRow(msgspec.Struct):
+    clip: str
+    frame: Annotated[int, msgspec.Meta(ge=0)]
+    name: str = msgspec.field(name="class")
+    x: _Position
+    y: _Position
+    w: _Extent
+    h: _Extent
+
+
+class _ClipRow(msgspec.Struct):
+    clip: str
+    distance_bin: str | None = None
+
+
+def read_clips(folder: Path) -> list[Clip]:
+    """Every video and picture in the folder, with its labels."""
+    rows = read_table(folder / "labels.csv", _LabelRow)
+    paths = list_files(folder, IMAGE_SUFFIXES | VIDEO_SUFFIXES)
+    by_name = {name: path for path in paths for name in (path.stem, path.name)}
+    labels: dict[Path, dict[int, list[Label]]] = {path: defaultdict(list) for path in paths}
+    for row in rows:
+        if row.clip not in by_name:
+            raise InputError(
+                f"labels.csv names the clip {row.clip!r}, which is not in {folder}; add or rename it."
+            )
+        labels[by_name[row.clip]][row.frame].append(Label((row.x, row.y, row.w, row.h), row.name.lower()))
+    index = folder / "clips.csv"
+    bins = (
+        {by_name.get(row.clip): row.distance_bin for row in read_table(index, _ClipRow)}
+        if index.exists()
+        else {}
+    )
+    return [Clip(path, dict(labels[path]), (bins.get(path) or "").lower() or None) for path in paths]

@@ -1,0 +1,37 @@
+"""One sensor's file through the same pipeline that flies."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from airwatch.core.observations.base import Observation
+from airwatch.core.samples import Sample
+from airwatch.core.settings.base import SensorSettings
+from airwatch.daemon.config import Config
+from airwatch.daemon.lockstep import run_lockstep
+
+_Observation = TypeVar("_Observation", bound=Observation)
+
+NOMINAL_HFOV_DEG = 24.0  # for work that is scored in pixels
+
+
+def observe_file(settings: SensorSettings, kind: type[_Observation]) -> Iterator[tuple[Sample, _Observation]]:
+    for step in run_lockstep(Config(sensors={"input": settings})):
+        assert isinstance(step.observation, kind)
+        yield step.sample, step.observation
+
+
+def source_of(path: Path) -> str:
+    """A path as a `source`, such that no file name is mistaken for a device."""
+    return str(path.absolute())
+
+
+def image_inputs(paths: Sequence[Path]) -> list[Path]:
+    """Videos and pictures, with each folder replaced by those in it."""
+    from airwatch.drivers.images import IMAGE_SUFFIXES, VIDEO_SUFFIXES, list_files
+
+    return [
+        found
+        for p in paths
+        for found in (list_files(p, IMAGE_SUFFIXES | VIDEO_SUFFIXES) if p.is_dir() else [p])
+    ]

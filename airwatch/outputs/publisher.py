@@ -1,0 +1,31 @@
+"""The ZeroMQ publisher."""
+
+from contextlib import ExitStack
+
+import msgspec
+import zmq
+
+from airwatch.core.messages import Message
+from airwatch.outputs.base import Output
+from airwatch.outputs.sockets import bind_exclusively
+
+# ZeroMQ keeps the oldest messages for a stalled subscriber, so a long queue only makes it staler.
+QUEUE_MESSAGES = 256
+_LINGER_MS = 300  # for the last snapshot, which says that the sensors have ended
+
+
+class Publisher(Output):
+    def __init__(self, endpoint: str) -> None:
+        with ExitStack() as held:
+            context = held.enter_context(zmq.Context())
+            self._socket = held.enter_context(context.socket(zmq.PUB))
+            self._socket.sndhwm, self._socket.linger = QUEUE_MESSAGES, _LINGER_MS
+            bind_exclusively(self._socket, endpoint, held)
+            self._held = held.pop_all()
+        self._encode = msgspec.msgpack.Encoder().encode
+
+    def send(self, message: Message) -> None:
+        self._socket.send_multipart((message.topic.encode(), self._encode(message)))
+
+    def close(self) -> None:
+        self._held.close()

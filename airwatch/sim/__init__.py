@@ -1,0 +1,1 @@
+"""A simulated world, and devices emulated at wire level."""

@@ -1,0 +1,1 @@
+"""Devices and files, turned into time-stamped samples."""

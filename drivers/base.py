@@ -1,0 +1,88 @@
+"""What a driver is. A file is read as an iterator; a device is read by a task that the daemon supervises."""
+
+import asyncio
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Protocol
+
+from airwatch.core.arrays import Array
+from airwatch.core.observations.base import Cue
+from airwatch.core.samples import Sample
+
+
+class Link(Protocol):
+    """A driver's side of the daemon. It may be used from any one thread."""
+
+    @property
+    def cue(self) -> Cue: ...
+
+    def put(self, t_ns: int, data: Array) -> None:
+        """Copy a sample into the sensor's ring."""
+
+    def lose(self, samples: int) -> None:
+        """Report samples that never arrived."""
+
+    def set_blind(self, reason: str | None) -> None:
+        """Say that the device itself knows that it sees nothing. Its samples go unused until this is lifted."""
+
+
+class Source:
+    slot_bytes: int  # the largest sample
+    period_ns: int  # expected time between samples
+
+    @cached_property
+    def counters(self) -> dict[str, float]:
+        """Its own totals, for the health report."""
+        return {}
+
+
+class FileSource(Source, ABC):
+    """Samples from time 0, as fast as they are asked for. Bad files are refused on construction."""
+
+    endless = False  # it lasts as long as the run, and does not keep the run going
+
+    @abstractmethod
+    def samples(self) -> Iterator[Sample]: ...
+
+
+class DeviceSource(Source, ABC):
+    @abstractmethod
+    async def read(self, link: Link) -> None:
+        """Open the device and feed `link` until cancelled. Raise DeviceError or OSError when it fails.
+
+        Silence needs no deadline here: the supervisor cancels a task that delivers nothing.
+        """
+
+
+def is_device(path: Path) -> bool:
+    """True even while it is unplugged, so that the daemon waits for it."""
+    return path.is_char_device() or (path.is_relative_to("/dev") and not path.is_relative_to("/dev/shm"))
+
+
+async def run_blocking(work: Callable[[threading.Event], None], name: str) -> None:
+    """Run `work` on a thread of its own. Cancelling sets its event and leaves without waiting.
+
+    A native read cannot be interrupted, and an executor's threads would hold up the exit.
+    """
+    loop, stop = asyncio.get_running_loop(), threading.Event()
+    done, errors = asyncio.Event(), []
+
+    def run() -> None:
+        try:
+            work(stop)
+        except Exception as error:
+            errors.append(error)
+        with suppress(RuntimeError):  # the loop has closed
+            loop.call_soon_threadsafe(done.set)
+
+    threading.Thread(target=run, name=name, daemon=True).start()
+    try:
+        await done.wait()
+    finally:
+        stop.set()
+    if errors:
+        raise errors[0]

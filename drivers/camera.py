@@ -1,0 +1,69 @@
+"""Cameras: V4L2 devices, rings, videos and folders of pictures."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from airwatch.core.arrays import Array
+from airwatch.core.clock import SECOND
+from airwatch.core.errors import InputError
+from airwatch.core.samples import Sample
+from airwatch.core.settings.camera import CameraSettings
+from airwatch.drivers.base import FileSource, Source, is_device
+from airwatch.drivers.images import check_size, read_frames, to_grey
+from airwatch.drivers.ring_source import RingSource
+from airwatch.drivers.v4l2 import V4l2Camera
+
+_LARGEST_UNANNOUNCED_SIZE = (1280, 1024)
+
+
+def open_camera(settings: CameraSettings) -> Source:
+    prepare = partial(prepare_frame, settings=settings)
+    width, height = settings.size or _LARGEST_UNANNOUNCED_SIZE
+    slot_bytes, period_ns = width * height * 2, round(SECOND / settings.rate_hz)
+    if settings.source.startswith("ring:"):
+        return RingSource(settings.source, slot_bytes, period_ns, prepare)
+    if settings.path is None:
+        raise InputError(
+            f"A camera cannot read {settings.source}; give a /dev path, a video, a folder or ring:NAME."
+        )
+    if is_device(settings.path):
+        return V4l2Camera(settings, slot_bytes, period_ns, prepare)
+    return CameraFile(settings.path, settings)
+
+
+def prepare_frame(image: Array, settings: CameraSettings) -> Array:
+    """Grey, cropped, and reduced to one field of an interlaced picture."""
+    if image.ndim != 2 and image.shape[2:] != (3,):
+        raise InputError(f"{settings.source} gave an array of shape {image.shape}; send grey or BGR images.")
+    x, y, w, h = settings.crop or (0, 0, image.shape[1], image.shape[0])
+    if x + w > image.shape[1] or y + h > image.shape[0]:
+        raise InputError(
+            f"`crop` reaches outside the {image.shape[1]}x{image.shape[0]} picture of {settings.source}; "
+            "give it as [x, y, width, height]."
+        )
+    image = image[y : y + h, x : x + w]
+    if settings.field != "both":
+        image = image[(y + (settings.field == "bottom")) % 2 :: 2][: h // 2]
+    check_size(image, settings.source)
+    return to_grey(image)
+
+
+class CameraFile(FileSource):
+    def __init__(self, path: Path, settings: CameraSettings) -> None:
+        self._path, self._settings = path, settings
+        samples = self.samples()
+        first, second = next(samples), next(samples, None)
+        self.slot_bytes = first.data.nbytes
+        self.period_ns = second.t_ns if second else round(SECOND / settings.rate_hz)
+
+    def samples(self) -> Iterator[Sample]:
+        first = None
+        for seq, (t_s, image) in enumerate(read_frames(self._path, self._settings.rate_hz)):
+            frame = prepare_frame(image, self._settings)
+            first = first or (frame.shape, frame.dtype)
+            if (frame.shape, frame.dtype) != first:
+                raise InputError(
+                    f"Frame {seq} of {self._path} differs in size or depth from the first; remove it."
+                )
+            yield Sample(round(t_s * SECOND), frame, seq)

@@ -1,0 +1,23 @@
+"""The 1090 MHz receiver: which source a configuration names."""
+
+from airwatch.core.errors import InputError
+from airwatch.core.settings.adsb import AdsbSettings
+from airwatch.drivers.base import Source, is_device
+from airwatch.drivers.iq import MAX_BLOCK_BYTES, IqFile, block_period_ns
+from airwatch.drivers.ring_source import RingSource
+from airwatch.drivers.rtl_sdr import RtlSdrDongle, RtlTcpClient
+
+
+def open_radio(settings: AdsbSettings) -> Source:
+    scheme = settings.source.partition(":")[0]
+    if scheme == "rtlsdr":
+        return RtlSdrDongle(settings)
+    if scheme in ("rtltcp", "rtl_tcp"):
+        return RtlTcpClient(settings)
+    if scheme == "ring":
+        return RingSource(settings.source, MAX_BLOCK_BYTES, block_period_ns(settings))
+    if settings.path is None or is_device(settings.path):
+        raise InputError(
+            f"A radio cannot read {settings.source}; give rtlsdr[:SERIAL], rtltcp://HOST:PORT, ring:NAME or a file."
+        )
+    return IqFile(settings.path, settings)

@@ -1,0 +1,45 @@
+"""A ring that another process writes: how users add a sensor of their own."""
+
+import threading
+from collections.abc import Callable
+from functools import partial
+
+from airwatch.core.arrays import Array
+from airwatch.core.clock import SECOND, now_ns
+from airwatch.core.errors import DeviceError
+from airwatch.core.ring import RingReader
+from airwatch.drivers.base import DeviceSource, Link, run_blocking
+
+_POLL_S = 0.001
+
+
+class RingSource(DeviceSource):
+    def __init__(
+        self,
+        source: str,
+        slot_bytes: int,
+        period_ns: int,
+        prepare: Callable[[Array], Array] = lambda data: data,
+    ) -> None:
+        self._name, self._prepare = source.removeprefix("ring:"), prepare
+        self.slot_bytes, self.period_ns = slot_bytes, period_ns
+
+    async def read(self, link: Link) -> None:
+        await run_blocking(partial(self._poll, link), "ring")
+
+    def _poll(self, link: Link, stop: threading.Event) -> None:
+        with RingReader(self._name) as ring:
+            missed = 0
+            while not stop.is_set():
+                if sample := ring.read_next():
+                    if not -SECOND // 10 < now_ns() - sample.t_ns < 5 * SECOND:
+                        raise DeviceError(
+                            f"The times in {ring.path} are not current; stamp with time.monotonic_ns()."
+                        )
+                    link.lose(ring.missed - missed)
+                    missed = ring.missed
+                    link.put(sample.t_ns, self._prepare(sample.data))
+                elif ring.replaced:
+                    raise DeviceError(f"The writer of {ring.path} has closed it; start that program again.")
+                else:
+                    stop.wait(_POLL_S)

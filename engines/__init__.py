@@ -1,0 +1,1 @@
+"""Samples in, observations out. An engine knows no socket, thread or clock."""

@@ -1,0 +1,1 @@
+"""Aircraft from 1090 MHz signal."""

@@ -1,0 +1,1 @@
+"""Aircraft in thermal images."""
