@@ -29,10 +29,14 @@ class Link(Protocol):
     def set_blind(self, reason: str | None) -> None:
         """Say that the device itself knows that it sees nothing. Its samples go unused until this is lifted."""
 
+    def set_degraded(self, reason: str | None) -> None:
+        """Say that the device still delivers, but that a part of it has failed."""
+
 
 class Source:
     slot_bytes: int  # the largest sample
     period_ns: int  # expected time between samples
+    endless = False  # it is there for as long as the run lasts, and does not keep the run going
 
     @cached_property
     def counters(self) -> dict[str, float]:
@@ -42,8 +46,6 @@ class Source:
 
 class FileSource(Source, ABC):
     """Samples from time 0, as fast as they are asked for. Bad files are refused on construction."""
-
-    endless = False  # it lasts as long as the run, and does not keep the run going
 
     @abstractmethod
     def samples(self) -> Iterator[Sample]: ...

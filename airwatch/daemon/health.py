@@ -23,6 +23,7 @@ class Monitor:
         self.counters = Counter[str](dict.fromkeys(("samples", "processed", "dropped"), 0))
         self.device_fault: str | None = None
         self.device_blind: str | None = None
+        self.device_degraded: str | None = None
         self.engine_fault: str | None = None
         self.ended = False
         self.received_ns: int | None = None
@@ -77,6 +78,8 @@ class Monitor:
             return "blind", "its engine has stalled"
         if self._last.state == "ok" and (self._lossy or self._window_is_lossy()):
             return "degraded", "samples are being dropped"
+        if self._last.state == "ok" and self.device_degraded:
+            return "degraded", self.device_degraded
         return self._last.state, self._last.reason
 
     def _window_is_lossy(self, at_least: int = 30) -> bool:

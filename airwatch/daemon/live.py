@@ -90,11 +90,7 @@ class _Daemon:
         start_ns = now_ns()
         async with asyncio.TaskGroup() as group:
             tasks = {inlet: group.create_task(self._read(inlet, start_ns)) for inlet in self._inlets.values()}
-            endless = [
-                t
-                for i, t in tasks.items()
-                if isinstance(i.channel.source, FileSource) and i.channel.source.endless
-            ]
+            endless = [task for inlet, task in tasks.items() if inlet.channel.source.endless]
             await asyncio.wait([task for task in tasks.values() if task not in endless] or endless)
             for task in endless:
                 task.cancel()

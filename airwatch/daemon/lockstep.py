@@ -30,7 +30,7 @@ def run_lockstep(
     run_id = hashlib.sha256(msgspec.msgpack.encode(config, enc_hook=str)).hexdigest()[:16]
     pipeline = Pipeline(config, outputs, mode, run_id)
     files = {name: _file_of(channel) for name, channel in pipeline.channels.items()}
-    unfinished = {name for name, file in files.items() if not file.endless}
+    unfinished = {name for name, channel in pipeline.channels.items() if channel.recorded}
     streams = [_timed(pipeline.channels[name], file) for name, file in files.items()]
     with ExitStack() as held:
         engines = {

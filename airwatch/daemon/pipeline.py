@@ -13,6 +13,7 @@ from airwatch.core.observations.camera import CameraObservation
 from airwatch.daemon.config import Config
 from airwatch.daemon.health import Monitor
 from airwatch.daemon.sensors import KINDS
+from airwatch.drivers.base import FileSource
 from airwatch.engines.base import Engine
 from airwatch.fusion.picture import Picture
 from airwatch.outputs.base import Output
@@ -29,6 +30,7 @@ class Channel:
         self.kind = KINDS[self.settings.kind]
         self.source = self.kind.open_source(self.settings)
         self.monitor = Monitor(name, self.settings.kind, self.source, self.kind.newest_only)
+        self.recorded = isinstance(self.source, FileSource) and not self.source.endless
         self.offset_ns = round(self.settings.offset_s * SECOND)
         self.latency_ns = round(self.settings.latency_s * SECOND)
 
@@ -45,7 +47,10 @@ class Pipeline:
         self.channels = {name: Channel(name, config) for name in config.sensors}
         kinds = {name: settings.kind for name, settings in config.sensors.items()}
         self._picture = Picture(kinds, config.tracking, config.alerts)
-        self._outputs, self._mode, self._run_id = outputs, mode, run_id
+        # Subscribers must be able to tell recorded traffic from the sky outside.
+        recorded = any(channel.recorded for channel in self.channels.values())
+        self._mode: Mode = "replay" if recorded and mode == "live" else mode
+        self._outputs, self._run_id = outputs, run_id
         self._sequence = Counter[str]()
         self._start_ns: int | None = None
         self._snapshot_due_ns = self._ownship_due_ns = self._health_due_ns = 0

@@ -48,6 +48,9 @@ class Inlet:
     def set_blind(self, reason: str | None) -> None:
         self.channel.monitor.device_blind = reason
 
+    def set_degraded(self, reason: str | None) -> None:
+        self.channel.monitor.device_degraded = reason
+
     def close(self) -> None:
         with self._lock:
             self._open = False
@@ -65,7 +68,7 @@ async def supervise(inlet: Inlet, source: DeviceSource) -> None:
             fault = describe(error)
             if fault != monitor.device_fault:
                 log.error("%s: %s", monitor.name, fault)
-            monitor.device_fault, monitor.device_blind = fault, None
+            monitor.device_fault, monitor.device_blind, monitor.device_degraded = fault, None, None
         if (monitor.received_ns or 0) - opened_ns > SECOND:
             delay_s = FIRST_RETRY_S
         with suppress(TimeoutError):
