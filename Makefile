@@ -1,8 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+TENSORRT_10 := 10.3
+TENSORRT_11 := 11.4
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench bindings docs
 
 demo: $(VENV)/.installed
 	$(BIN)/airwatch demo $(ARGS)
@@ -18,6 +20,15 @@ lint: $(VENV)/.installed
 
 bench: $(VENV)/.installed
 	$(BIN)/airwatch bench $(ARGS)
+
+docs: $(VENV)/.installed
+	$(BIN)/python tests/wire_page.py
+
+# NVIDIA's Python bindings, without TensorRT itself. The tests compare their stand-in with them.
+bindings: $(VENV)/tensorrt-10 $(VENV)/tensorrt-11
+
+$(VENV)/tensorrt-%: | $(VENV)/.installed
+	$(BIN)/pip install --quiet --no-deps --target $@ 'tensorrt-cu12-bindings==$(TENSORRT_$*).*'
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

@@ -64,7 +64,7 @@ class _Subscription:
             0,
             0,
         )  # its run, its value, and when it was last revised
-        self._current_ns = time.monotonic_ns()
+        self._current_ns = self._watched_ns = time.monotonic_ns()  # last heard, and last seen empty
 
     def close(self) -> None:
         self._socket.close()
@@ -76,6 +76,7 @@ class _Subscription:
             try:
                 topic, *payload = self._socket.recv_multipart(zmq.NOBLOCK)
             except zmq.Again:
+                self._watched_ns = time.monotonic_ns()
                 break
             if topic not in _DECODERS or len(payload) != 1:
                 continue
@@ -105,6 +106,9 @@ class _Subscription:
         """Delay beyond the least seen in this run. The daemon's clock may be another machine's."""
         now_ns = time.monotonic_ns()
         run_id, least_ns, revised_ns = self._least_delay
+        unwatched_s = (now_ns - self._watched_ns) / 1e9
+        if run_id != message.run_id and unwatched_s > self.stale_after_s:
+            return unwatched_s  # nothing to compare with yet, and it may have lain there all along
         delay_ns = now_ns - message.t_ns
         drift_ns = (now_ns - revised_ns) // 5000
         least_ns = min(least_ns + drift_ns, delay_ns) if run_id == message.run_id else delay_ns
@@ -148,6 +152,7 @@ class Client(_Subscription):
         since_ns = time.monotonic_ns()
         while (update := self._take(kind)) is None:
             self._socket.poll(self._patience_ms(since_ns, timeout_s))
+            self._watched_ns = time.monotonic_ns()
         return update
 
     def __iter__(self) -> Iterator[Update[Message]]:
@@ -179,6 +184,7 @@ class AsyncClient(_Subscription):
             poller = zmq.asyncio.Poller()
             poller.register(self._socket, zmq.POLLIN)
             await poller.poll(self._patience_ms(since_ns, timeout_s))
+            self._watched_ns = time.monotonic_ns()
         return update
 
     async def __aiter__(self) -> AsyncIterator[Update[Message]]:

@@ -78,6 +78,7 @@ class RingWriter(_Ring):
             ) from None
         fcntl.flock(descriptor, fcntl.LOCK_EX)
         try:
+            os.write(descriptor, _HEADER.pack(_MAGIC, FORMAT_VERSION, slots, slot_bytes))
             os.posix_fallocate(descriptor, 0, size)  # else a full /dev/shm is a SIGBUS in flight
         except OSError as error:
             path.unlink()
@@ -85,9 +86,7 @@ class RingWriter(_Ring):
             raise AirwatchError(
                 f"Cannot reserve {size / 1e6:.1f} MB for {path} ({error.strerror}); free or enlarge shared memory."
             ) from None
-        memory = mmap.mmap(descriptor, size)
-        _HEADER.pack_into(memory, 0, _MAGIC, FORMAT_VERSION, slots, slot_bytes)
-        super().__init__(path, descriptor, memory)
+        super().__init__(path, descriptor, mmap.mmap(descriptor, size))
         self.written = 0
 
     def write(self, t_ns: int, data: Array) -> None:
@@ -142,7 +141,8 @@ class RingReader(_Ring):
     def _read(self, backlog: int) -> Sample | None:
         for skipped in range(3):
             written = self._written()
-            seq = max(self._next, written - backlog + skipped * (backlog > 2))
+            # The oldest slot is the one being overwritten, so each retry keeps further from the writer.
+            seq = max(self._next, written - max(backlog - skipped, 1))
             if seq >= written:
                 break
             if sample := self._copy(seq):
@@ -196,6 +196,6 @@ def _remove_abandoned(path: Path) -> None:
             raise AirwatchError(
                 f"The ring {path} already has a writer; stop it or use another name."
             ) from None
-        if file.read(len(_MAGIC)).strip(b"\0") not in (_MAGIC, b""):
+        if file.read(len(_MAGIC)) not in (_MAGIC, b""):
             raise AirwatchError(f"{path} exists and is not a ring; use another name.")
         path.unlink()

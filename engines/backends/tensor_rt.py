@@ -53,15 +53,19 @@ class TensorRtModel:
             try:
                 session = _Session(path, settings, held)
             except Exception as error:
-                held.close()
-                return ready.set_exception(_explained(error))
-            ready.set_result(None)
-            while request := self._requests.get():
-                try:
-                    request[1].set_result(session.run(request[0]))
-                except Exception as error:
-                    request[1].set_exception(_explained(error))
-        return None
+                failure = _explained(error)
+            else:
+                ready.set_result(None)
+                return self._answer(session)
+        return ready.set_exception(failure)
+
+    def _answer(self, session: "_Session") -> None:
+        while request := self._requests.get():
+            batch, answer = request
+            try:
+                answer.set_result(session.run(batch))
+            except Exception as error:
+                answer.set_exception(_explained(error))
 
 
 class _Buffer(NamedTuple):
