@@ -1,0 +1,38 @@
+"""The samples of range sensors.
+
+A depth map is float32 metres along the optical axis, NaN where there is no measurement. Its lens
+is known only to the driver, and only once the camera is open, so it travels in one extra row.
+
+A scan is float32 rows of x, y, z and time. Axes are the LIDAR's own: x forward, y left, z up, in
+metres. Time is in seconds from the sample's `t_ns`, and 0 where the source gives none.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from airwatch.core.arrays import Floats32
+
+MAX_SCAN_POINTS = 600_000  # a 128-beam scan of 2048 columns has 262,144
+
+
+class DepthLens(NamedTuple):
+    """A pinhole, as OpenCV has it: pixel centres lie on whole numbers."""
+
+    fx: float
+    fy: float
+    cx: float
+    cy: float
+    baseline_m: float  # with `fx`, it says how fast the error grows with depth
+
+
+def new_depth_sample(height: int, width: int, lens: DepthLens) -> tuple[Floats32, Floats32]:
+    """A sample's data, and the view of it into which the depth map is to be written."""
+    data = np.empty((height + 1, width), np.float32)
+    data[-1] = 0
+    data[-1, : len(lens)] = lens
+    return data, data[:-1]
+
+
+def split_depth_sample(data: Floats32) -> tuple[Floats32, DepthLens]:
+    return data[:-1], DepthLens(*data[-1, : len(DepthLens._fields)].tolist())
