@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Protocol
 
 from airwatch.core.arrays import Array
+from airwatch.core.clock import SECOND
 from airwatch.core.observations.base import Cue
 from airwatch.core.samples import Sample
 
@@ -36,6 +37,7 @@ class Link(Protocol):
 class Source:
     slot_bytes: int  # the largest sample
     period_ns: int  # expected time between samples
+    opening_ns = 5 * SECOND  # how long a device may take over its first sample
     endless = False  # it is there for as long as the run lasts, and does not keep the run going
 
     @cached_property

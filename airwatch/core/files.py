@@ -1,7 +1,10 @@
 """Opening the user's files, with an error that says what is wrong."""
 
 import os
+import zipfile
+import zlib
 from pathlib import Path
+from typing import Any
 
 from airwatch.core.errors import InputError
 
@@ -38,3 +41,15 @@ def write_atomically(path: Path, data: bytes) -> None:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def read_numpy(path: Path) -> Any:
+    """The array of a .npy file, or the arrays of a .npz file by name. Never a pickle."""
+    import numpy as np
+
+    check_readable(path)
+    try:
+        loaded = np.load(path, allow_pickle=False)
+        return loaded if isinstance(loaded, np.ndarray) else dict(loaded)
+    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error):
+        raise InputError(f"{path} is not a whole NumPy file of numbers; save it with numpy.save.") from None

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from airwatch.core.arrays import Floats32
+from airwatch.core.errors import InputError
 
 MAX_SCAN_POINTS = 600_000  # a 128-beam scan of 2048 columns has 262,144
 
@@ -24,6 +25,15 @@ class DepthLens(NamedTuple):
     cx: float
     cy: float
     baseline_m: float  # with `fx`, it says how fast the error grows with depth
+
+    def check_fits(self, width: int, height: int, origin: str) -> None:
+        """Catch intrinsics of another resolution, in another order, or not in pixels."""
+        centred = abs(self.cx / width - 0.5) < 0.14 and abs(self.cy / height - 0.5) < 0.14
+        if not (centred and 0.13 < self.fx / width < 12 and self.fx / 1.5 < self.fy < self.fx * 1.5):
+            raise InputError(
+                f"The intrinsics {', '.join(f'{value:g}' for value in self[:4])} do not fit the {width}x{height} "
+                f"image of {origin}; give fx, fy, cx, cy in its pixels."
+            )
 
 
 def new_depth_sample(height: int, width: int, lens: DepthLens) -> tuple[Floats32, Floats32]:

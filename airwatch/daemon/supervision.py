@@ -17,7 +17,6 @@ from airwatch.drivers.base import DeviceSource, FileSource, run_blocking
 log = logging.getLogger(__name__)
 
 FIRST_RETRY_S, LAST_RETRY_S = 0.2, 3.0
-_OPENING_NS = 5 * SECOND  # a device may take this long over its first sample
 
 
 class Inlet:
@@ -79,6 +78,7 @@ async def supervise(inlet: Inlet, source: DeviceSource) -> None:
 
 async def _read_while_flowing(inlet: Inlet, source: DeviceSource) -> None:
     monitor, opened_ns = inlet.channel.monitor, now_ns()
+    patience_ns = max(source.opening_ns, 2 * monitor.timeout_ns)
     inlet.reopen.clear()
     reading = asyncio.create_task(source.read(inlet))
     try:
@@ -86,7 +86,10 @@ async def _read_while_flowing(inlet: Inlet, source: DeviceSource) -> None:
             if inlet.reopen.is_set():
                 inlet.reopen.clear()
                 raise DeviceError("Reopening, as commanded.")
-            if now_ns() > max(opened_ns + _OPENING_NS, (monitor.received_ns or 0) + 2 * monitor.timeout_ns):
+            heard_ns = monitor.received_ns or 0
+            if now_ns() > (
+                heard_ns + 2 * monitor.timeout_ns if heard_ns > opened_ns else opened_ns + patience_ns
+            ):
                 raise DeviceError(
                     f"{inlet.channel.settings.source} sends no data; check its power and settings."
                 )

@@ -31,4 +31,4 @@ class SensorSettings(Table, kw_only=True, frozen=True, tag_field="kind"):
         return None if scheme in _SCHEMES or "://" in self.source else Path(self.source)
 
 
-_SCHEMES = frozenset({"ring", "rtlsdr", "fixed"})
+_SCHEMES = frozenset({"ring", "rtlsdr", "fixed", "zed"})

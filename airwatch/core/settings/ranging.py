@@ -7,7 +7,7 @@ from msgspec import Meta
 
 from airwatch.core.settings.base import Degrees, Positive, SensorSettings
 
-Resolution = Literal["2K", "FHD", "HD", "VGA"]
+Resolution = Annotated[str, Meta(pattern=r"^(2K|FHD|HD|VGA|[1-3]?\d{2,3}x[1-2]?\d{2,3})$")]
 
 
 class RangeSensorSettings(SensorSettings, kw_only=True, frozen=True):
@@ -23,7 +23,9 @@ class DepthSourceSettings(RangeSensorSettings, kw_only=True, frozen=True):
     baseline_m: Annotated[float, Meta(ge=0.01, le=5)] = 0.12
     calibration: Path | None = None
     resolution: Resolution = "HD"
-    zed_depth_mode: Literal["PERFORMANCE", "QUALITY", "ULTRA", "NEURAL_LIGHT", "NEURAL", "NEURAL_PLUS"] = "ULTRA"
+    zed_depth_mode: Literal["PERFORMANCE", "QUALITY", "ULTRA", "NEURAL_LIGHT", "NEURAL", "NEURAL_PLUS"] = (
+        "ULTRA"
+    )
 
 
 class LidarSourceSettings(RangeSensorSettings, kw_only=True, frozen=True):
