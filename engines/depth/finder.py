@@ -1,0 +1,73 @@
+"""The network that says which islands are drones, and trims their boxes."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from airwatch.core.arrays import Floats, Floats32
+from airwatch.core.settings.depth import Locate
+from airwatch.engines.backends import Model
+from airwatch.engines.depth.crops import INPUT_SIZE, describe
+from airwatch.engines.depth.image import RangeImage
+from airwatch.engines.depth.islands import CROWDING, RANGE, find_islands
+from airwatch.engines.depth.locate import locate
+
+BATCH = 16
+MAX_VERIFIED = 3 * BATCH  # islands in each sample
+OUTPUTS = 5  # a logit, and how far to move each edge
+
+_CLEAR = 0.005  # crowding below which an unverified island is worth counting
+_SAME_DRONE_M = 0.45
+
+
+class Drone(NamedTuple):
+    edges: Floats  # left, top, right and bottom, in cells
+    score: float
+    position_m: Floats  # forward, right and down from the sensor
+    width_m: float
+
+
+class Found(NamedTuple):
+    drones: list[Drone]  # best first
+    unverified: int
+    seeds_skipped: int
+
+
+def edge_units(table: Floats32) -> Floats32:
+    """The cells that an output of 1 moves each edge by."""
+    width, height = table[:, 2] - table[:, 0], table[:, 3] - table[:, 1]
+    return np.tile(np.column_stack([width, height + 0.25 * width]), 2)
+
+
+def find_drones(image: RangeImage, model: Model, min_score: float, method: Locate = "island") -> Found:
+    islands = find_islands(image)
+    table = islands.table[:MAX_VERIFIED]
+    batch, output = np.zeros((BATCH, INPUT_SIZE), np.float32), np.zeros((MAX_VERIFIED, OUTPUTS))
+    for start in range(0, len(table), BATCH):
+        describe(image, islands, slice(start, start + BATCH), batch)
+        output[start : start + BATCH] = model.run(batch)[0]
+    scores = 0.5 + 0.5 * np.tanh(output[: len(table), 0] / 2)
+    height, width = image.metres.shape
+    edges = table[:, :4] + output[: len(table), 1:] * edge_units(table)
+    edges[:, :2] = np.clip(edges[:, :2], 0, (width - 1, height - 1))
+    edges[:, 2:] = np.clip(edges[:, 2:], edges[:, :2] + 1, (width, height))
+    drones: list[Drone] = []
+    for row in np.argsort(-scores, kind="stable")[: np.count_nonzero(scores >= min_score)]:
+        left, top, right, bottom = edges[row]
+        width_m = float((right - left) * image.across_rad[int(top + bottom) // 2] * table[row, RANGE])
+        position_m = locate(image, edges[row], islands.members(row), method)
+        drone = Drone(edges[row], float(scores[row]), position_m, width_m)
+        if not any(_same(image, drone, other) for other in drones):
+            drones.append(drone)
+    unverified = int(np.count_nonzero(islands.table[MAX_VERIFIED:, CROWDING] < _CLEAR))
+    return Found(drones, unverified, islands.seeds_skipped)
+
+
+def _same(image: RangeImage, drone: Drone, better: Drone) -> bool:
+    """Two parts of one drone, or its two copies at the seam of a scan."""
+    range_m = np.linalg.norm(better.position_m)
+    apart_m = drone.position_m - better.position_m
+    along_m = apart_m @ better.position_m / range_m
+    near_m = max(_SAME_DRONE_M, 0.6 * better.width_m)
+    beside = apart_m @ apart_m - along_m**2 < near_m**2
+    return bool(beside and abs(along_m) < 1.5 * near_m + 6 * image.sigma_m(better.position_m))
