@@ -6,6 +6,8 @@ from airwatch.core.messages.alerts import Advice, Alert
 from airwatch.core.messages.base import Alerting, Message, SensorState, Vector
 from airwatch.core.messages.ownship import OwnshipState
 
+Visual = Literal["seen", "not_seen", "elsewhere"]
+
 
 class Track(Struct, kw_only=True):
     """One object, at the time of the snapshot."""
@@ -15,11 +17,23 @@ class Track(Struct, kw_only=True):
     sources: list[str]
     """The kinds of sensor that see it now, or saw it last."""
     age_s: float
-    """Time since it was last seen or heard."""
+    """Time since its position or bearing was last measured; with neither, since it was last heard."""
     label: str = "unknown"
-    """`airplane`, `helicopter`, `drone`, `bird` or `unknown`. Treat `unknown` as a crewed aircraft."""
+    """`airplane`, `helicopter`, `drone`, `bird`, `ground` (a vehicle) or `unknown`. Treat `unknown` as a crewed aircraft."""
     icao: str | None = None
-    """Its 24-bit address, as six hexadecimal digits."""
+    """Its 24-bit address, as six hexadecimal digits. Null if the address is not an ICAO one."""
+    address: str | None = None
+    """The address that it broadcasts, after a `~` if that is not an ICAO one."""
+    address_shared: bool = False
+    """Another track broadcasts the same address."""
+    link: str | None = None
+    """How it is heard: `adsb`, `tisb`, `adsr`, or `modes` for replies alone."""
+    squawk: str | None = None
+    """Its transponder code."""
+    emergency: str | None = None
+    """The emergency that it declares."""
+    visual: Visual | None = None
+    """For one that broadcasts: `seen` there; `not_seen` though it should be plain; or that, with a stranger near it: `elsewhere`."""
     callsign: str | None = None
     """As broadcast. This is outside text."""
     frame: Literal["ned", "body"] | None = None
@@ -40,6 +54,14 @@ class Track(Struct, kw_only=True):
     """Apparent size in a camera."""
     time_to_contact_s: float | None = None
     """From the growth of its image. Null unless it is clearly growing."""
+    growth_rate_ps: float | None = None
+    """Rate of growth of its image over its size: the inverse of the time to contact, clear or not."""
+    growth_rate_sigma_ps: float | None = None
+    """Its standard deviation."""
+    size_m: float | None = None
+    """Size, as a depth sensor measures it."""
+    range_at_least_m: float | None = None
+    """While `range_m` is null: how near it could be, at three standard deviations, if own manoeuvres have told."""
     range_m: float | None = None
     """Straight-line distance. Null until it is known."""
     range_sigma_m: float | None = None
@@ -53,7 +75,7 @@ class Track(Struct, kw_only=True):
     velocity_covariance_m2ps2: tuple[Vector, Vector, Vector] | None = None
     """Covariance of `velocity_ned_mps`."""
     altitude_datum: Literal["ellipsoid", "pressure", "mixed"] | None = None
-    """How its height was compared with ours. `mixed`: not like with like, and the covariance is wider for it."""
+    """How its height was compared with ours. `mixed`: not like with like, or a height is unknown; the covariance is wider."""
     on_ground: bool | None = None
     """As broadcast."""
     lat_deg: float | None = None

@@ -1,0 +1,69 @@
+"""What a depth camera or a LIDAR hands to fusion: objects with a position, and the volume that was searched."""
+
+import math
+
+import numpy as np
+from msgspec import Struct
+
+from airwatch.core.arrays import Array, Floats
+from airwatch.core.geometry import rotation_from_euler
+from airwatch.core.messages.base import Vector
+from airwatch.core.observations.base import Observation
+
+
+class Point(Struct, kw_only=True, frozen=True):
+    """One object in one scan."""
+
+    position_body_m: Vector  # forward, right, down
+    covariance_m2: tuple[Vector, Vector, Vector]  # in the body frame, without attitude and mounting errors
+    score: float = 0.5
+    size_m: float | None = None
+    label: str = "unknown"
+    cued: bool = False  # as for a camera's detection: it starts and confirms no track
+
+
+class Volume(Struct, kw_only=True, frozen=True):
+    """What was looked at: a sector about the sensor's axis, between two ranges."""
+
+    range_m: float  # how far a small drone is expected to be seen
+    min_range_m: float = 0.0
+    azimuth_rad: tuple[float, float] = (-math.pi, math.pi)  # left and right edges
+    elevation_rad: tuple[float, float] = (-math.pi / 2, math.pi / 2)  # lower and upper edges
+    searched: list[str] = ["1"]  # the sector as rows of equal cells from its top left: "1" where searched
+    mount_rad: Vector = (0.0, 0.0, 0.0)  # roll, pitch and yaw from looking along the nose
+    mount_sigma_rad: float = 0.0
+
+    @property
+    def size_m3(self) -> float:
+        (left, right), (low, high) = self.azimuth_rad, self.elevation_rad
+        return (right - left) * (math.sin(high) - math.sin(low)) * (self.range_m**3 - self.min_range_m**3) / 3
+
+    def holds(self, positions_body_m: Floats) -> Array:
+        """For each row, whether an object there was looked for."""
+        x, y, z = (positions_body_m @ rotation_from_euler(*self.mount_rad)).T
+        (left, right), (low, high) = self.azimuth_rad, self.elevation_rad
+        range_m = np.sqrt(x * x + y * y + z * z)
+        across = (np.arctan2(y, x) - left) / (right - left)
+        down = (high - np.arctan2(-z, np.hypot(x, y))) / (high - low)
+        return (
+            (self.min_range_m <= range_m)
+            & (range_m <= self.range_m)
+            & was_searched(self.searched, across, down)
+        )
+
+
+class PointsObservation(Observation, kw_only=True, frozen=True):
+    frame: int
+    volume: Volume | None = None  # None when blind
+    points: list[Point] = []
+
+
+def was_searched(cells: list[str], across: Floats, down: Floats) -> Array:
+    """Look up places given as fractions of a grid's width and height. Outside it, and at NaN, is False."""
+    inside = (across >= 0) & (across < 1) & (down >= 0) & (down < 1)
+    if not cells or not cells[0]:
+        return np.zeros_like(inside)
+    grid = np.frombuffer("".join(cells).encode(), np.uint8).reshape(len(cells), -1)
+    rows, columns = (down[inside] * len(grid)).astype(int), (across[inside] * grid.shape[1]).astype(int)
+    inside[inside] = grid[rows, columns] == ord("1")
+    return inside
