@@ -20,6 +20,8 @@ class Position(Struct, kw_only=True, frozen=True):
     lat_deg: float
     lon_deg: float
     sigma_m: float  # on each horizontal axis
+    containment_m: float | None = None  # the integrity bound that it broadcasts, which is no sigma
+    jumps: int = 0  # goes up when the earlier positions are given up for a place that is out of their reach
 
 
 class Velocity(Struct, kw_only=True, frozen=True):
@@ -40,6 +42,7 @@ class AdsbReport(Struct, kw_only=True, frozen=True):
 
     t_ns: int
     address: str  # six hexadecimal digits, after a "~" if it is not an ICAO address
+    emitter: int = 0  # tells apart aircraft that share an address
     link: str = "adsb"  # or "tisb", "adsr", or "modes" for replies alone
     callsign: str | None = None
     label: str = "unknown"  # from its category: a track's labels, or "ground" for vehicles and obstacles
@@ -56,3 +59,4 @@ class AdsbReport(Struct, kw_only=True, frozen=True):
 class AdsbObservation(Observation, kw_only=True, frozen=True):
     frames: list[ModeSFrame] = []
     reports: list[AdsbReport] = []
+    withdrawn: list[tuple[str, int]] = []  # address and emitter of those reported before that prove to be us
