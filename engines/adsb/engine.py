@@ -1,67 +1,166 @@
-"""The ADS-B engine: IQ in, frames and per-aircraft reports out."""
+"""The ADS-B engine: IQ or a feed's records in, frames and per-aircraft reports out."""
 
-import math
+from collections import Counter
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal
 
+import msgspec
 import numpy as np
-import pyModeS
-from msgspec.structs import replace
 
 from airwatch.core.clock import SECOND
-from airwatch.core.geodesy import FOOT_M, KNOT_MPS
-from airwatch.core.observations.adsb import AdsbObservation, AdsbReport, ModeSFrame, Position, Velocity
+from airwatch.core.errors import InputError
+from airwatch.core.mode_s import Batch, Decoded
+from airwatch.core.observations.adsb import AdsbObservation, ModeSFrame
 from airwatch.core.observations.base import Cue
-from airwatch.core.samples import Sample
+from airwatch.core.samples import Sample, unpack
 from airwatch.core.settings.adsb import AdsbSettings
-from airwatch.engines.adsb.demodulator import Demodulator
+from airwatch.engines.adsb.decoding import decode
+from airwatch.engines.adsb.traffic import Traffic
 from airwatch.engines.base import Engine
+
+if TYPE_CHECKING:
+    from airwatch.engines.adsb.demodulator import Demodulator
+
+_Verdict = tuple[Literal["ok", "degraded", "blind"], str | None]
+
+_WINDOW_NS = 2 * SECOND
+_COUNTERS = (
+    "messages messages_corrected frames_bad replies_unmatched frames_unsupported records_unreadable positions "
+    "positions_rejected positions_unresolved position_jumps velocities_rejected altitudes_doubted "
+    "messages_unconfirmed shared_addresses own_reports_hidden reports_out_of_range aircraft_dropped"
+)
 
 
 class AdsbEngine(Engine):
-    def __init__(self, settings: AdsbSettings) -> None:
+    def __init__(self, settings: AdsbSettings, *, expect_iq: bool = True) -> None:
         self._rate_hz = settings.rate_hz
-        self._demodulator = Demodulator(settings.rate_hz)
-        self._demodulator.feed(np.zeros((512, 2), np.float32))
-        self._decoder = pyModeS.PipeDecoder()
-        self._reports: dict[str, AdsbReport] = {}
+        self._counters = Counter(dict.fromkeys(_COUNTERS.split(), 0))
+        self._traffic = Traffic(settings.own_address, self._counters)
+        self._next_seq, self._block_end_ns = 0, 0
+        self._window: tuple[int, Counter[str]] | None = None  # its start, and the counters then
+        self._readings: dict[str, float] = {}
+        self._verdict: _Verdict = ("ok", None)
+        if expect_iq and not settings.feed:
+            _ = self._demodulator
+
+    @cached_property
+    def _demodulator(self) -> "Demodulator":
+        from airwatch.engines.adsb.demodulator import Demodulator  # a feed has no use for numba
+
+        Demodulator(self._rate_hz).feed(np.zeros((512, 2), np.float32))  # compiles
+        return Demodulator(self._rate_hz)
 
     def observe(self, sample: Sample, cue: Cue) -> AdsbObservation:
-        frames = []
-        for start, data, _ in self._demodulator.feed(sample.data):
-            t_ns, text = sample.t_ns + round(start * SECOND / self._rate_hz), data.hex().upper()
-            frames.append(ModeSFrame(t_ns=t_ns, hex=text, icao=text[2:8]))
-            self._reports[text[2:8]] = self._updated(frames[-1])
-        self._reports = {key: r for key, r in self._reports.items() if sample.t_ns - r.t_ns < 60 * SECOND}
+        self._traffic.set_ownship(sample.t_ns, cue.ownship)
+        self._window = self._window or (sample.t_ns, self._counters.copy())
+        is_iq = sample.data.ndim == 2
+        frames = self._hear_iq(sample) if is_iq else self._hear_feed(sample)
+        reports, withdrawn = self._traffic.reports()
+        if sample.t_ns - self._window[0] >= _WINDOW_NS:
+            self._close_window(sample.t_ns, *self._window)
+        counters: dict[str, float] = {
+            **dict(self._counters),
+            **self._readings,
+            "aircraft": len(self._traffic),
+        }
+        state, reason = self._verdict
+        if is_iq:
+            status = self._demodulator.status
+            counters |= status.readings
+            if status.state != "ok":
+                state, reason = status.state, status.reason
         return AdsbObservation(
-            t_ns=sample.t_ns, frames=frames, reports=[self._reports[f.icao] for f in frames]
+            t_ns=sample.t_ns,
+            state=state,
+            reason=reason,
+            counters=counters,
+            frames=frames,
+            reports=reports,
+            withdrawn=withdrawn,
         )
 
-    def _updated(self, frame: ModeSFrame) -> AdsbReport:
-        t_ns = frame.t_ns
-        fields = dict(self._decoder.decode(frame.hex, timestamp=t_ns / SECOND))
-        report = replace(
-            self._reports.get(frame.icao) or AdsbReport(t_ns=t_ns, address=frame.icao), t_ns=t_ns
+    def _hear_iq(self, sample: Sample) -> list[ModeSFrame]:
+        blocks, frames = [(sample.t_ns, sample.data)], []
+        if (
+            sample.seq != self._next_seq and self._block_end_ns
+        ):  # what it holds does not join up with this block
+            blocks.insert(0, (self._block_end_ns, sample.data[:0]))
+        self._next_seq = sample.seq + 1
+        self._block_end_ns = sample.t_ns + round(len(sample.data) * SECOND / self._rate_hz)
+        for start_ns, iq in blocks:
+            for raw in self._demodulator.feed(iq):
+                text, t_ns = raw.data.hex().upper(), start_ns + round(raw.sample * SECOND / self._rate_hz)
+                if message := self._decode(text):
+                    frames.append(self._hear(t_ns, text, message, raw.corrected_bits, timed=True))
+        return frames
+
+    def _hear_feed(self, sample: Sample) -> list[ModeSFrame]:
+        try:
+            batch = unpack(sample.data, Batch)
+        except msgspec.DecodeError:
+            raise InputError(
+                "A radio's sample must be rows of I and Q, or a packed Batch; see docs/adsb.md."
+            ) from None
+        self._counters["records_unreadable"] += batch.unreadable
+        frames = []
+        for record in batch.records:
+            t_ns, content = sample.t_ns + record.offset_ns, record.content
+            if isinstance(content, Decoded):
+                frames.append(self._hear(t_ns, None, content, 0, record.timed))
+            elif message := self._decode(text := content.hex().upper()):
+                if _proves_address(message) or self._traffic.knows(message.address):
+                    frames.append(self._hear(t_ns, text, message, 0, record.timed))
+                else:
+                    self._counters["replies_unmatched"] += 1
+        if frames and self._verdict[0] == "blind":
+            self._verdict = ("ok", None)
+        return frames
+
+    def _decode(self, text: str) -> Decoded | None:
+        if (message := decode(text) if len(text) in (14, 28) else None) is None:
+            self._counters["frames_bad"] += 1
+        return message
+
+    def _hear(
+        self, t_ns: int, text: str | None, message: Decoded, corrected_bits: int, timed: bool
+    ) -> ModeSFrame:
+        self._counters["messages"] += 1
+        if corrected_bits:
+            self._counters["messages_corrected"] += 1
+        clean = not corrected_bits and not message.radar_code
+        place, proven = self._traffic.hear(t_ns, message, clean=clean, timed=timed)
+        fields = msgspec.to_builtins(message)
+        del fields["address"]
+        if place:
+            fields["lat_deg"], fields["lon_deg"], fields["proven"] = *place, proven
+        elif message.lat_deg is not None:  # an SBS position that failed the checks
+            fields["rejected_lat_deg"], fields["rejected_lon_deg"] = (
+                fields.pop("lat_deg"),
+                fields.pop("lon_deg"),
+            )
+        if not timed:
+            fields["timed"] = False
+        return ModeSFrame(
+            t_ns=t_ns, hex=text, icao=message.address, corrected_bits=corrected_bits, fields=fields
         )
-        report = replace(report, callsign=fields.get("callsign") or report.callsign)
-        if fields.get("latitude") is not None:
-            position = Position(
-                t_ns=t_ns, lat_deg=fields["latitude"], lon_deg=fields["longitude"], sigma_m=38.0
-            )
-            report = replace(report, position=position)
-        if fields.get("altitude") is not None:
-            report = replace(report, alt_pressure_m=fields["altitude"] * FOOT_M, alt_t_ns=t_ns)
-        if fields.get("geo_minus_baro") is not None and report.alt_pressure_m is not None:
-            report = replace(
-                report, alt_ellipsoid_m=report.alt_pressure_m + fields["geo_minus_baro"] * FOOT_M
-            )
-        if fields.get("groundspeed") is not None and fields.get("track") is not None:
-            speed_mps, track_rad = fields["groundspeed"] * KNOT_MPS, math.radians(fields["track"])
-            climb = fields.get("vertical_rate")
-            velocity = Velocity(
-                t_ns=t_ns,
-                north_mps=speed_mps * math.cos(track_rad),
-                east_mps=speed_mps * math.sin(track_rad),
-                down_mps=None if climb is None else -climb * FOOT_M / 60,
-                sigma_mps=4.0,
-            )
-            report = replace(report, velocity=velocity)
-        return report
+
+    def _close_window(self, t_ns: int, start_ns: int, before: Counter[str]) -> None:
+        recent, self._window = self._counters - before, (t_ns, self._counters.copy())
+        self._traffic.expire(t_ns)
+        self._readings = {"message_rate_hz": round(recent["messages"] * SECOND / (t_ns - start_ns), 1)}
+        bad, good = recent["records_unreadable"] + recent["frames_bad"], recent["messages"]
+        if not good and (bad > 3 or self._verdict[0] == "blind"):
+            self._verdict = ("blind", "nothing that it sends can be read; check the protocol and the port")
+        elif bad > 3 + good:
+            self._verdict = ("degraded", "most of what it sends is corrupt")
+        elif recent["aircraft_dropped"]:
+            self._verdict = ("degraded", "there are more aircraft than it can hold; the farthest are dropped")
+        elif recent["reports_out_of_range"] and not self._traffic.any_in_range():
+            self._verdict = ("degraded", "all traffic is beyond radio range; check own position")
+        else:
+            self._verdict = ("ok", None)
+
+
+def _proves_address(message: Decoded) -> bool:
+    """Only a frame whose parity is all check, and no address or radar code, shows that its sender exists."""
+    return message.df in (17, 18) or (message.df == 11 and not message.radar_code)

@@ -7,8 +7,8 @@ class ModeSFrame(Struct, kw_only=True, frozen=True):
     """One received frame."""
 
     t_ns: int
-    hex: str
-    icao: str
+    hex: str | None  # None for a line of SBS, which holds no frame
+    icao: str  # after a "~" if it is not an ICAO address
     corrected_bits: int = 0
     fields: dict[str, float | int | str | None] = {}  # what it decoded to: `lat_deg`, `callsign`, ...
 
@@ -59,4 +59,4 @@ class AdsbReport(Struct, kw_only=True, frozen=True):
 class AdsbObservation(Observation, kw_only=True, frozen=True):
     frames: list[ModeSFrame] = []
     reports: list[AdsbReport] = []
-    withdrawn: list[tuple[str, int]] = []  # address and emitter of those reported before that prove to be us
+    withdrawn: list[tuple[str, int]] = []  # address and emitter: reported before, but us or out of range
