@@ -6,15 +6,16 @@ import numpy as np
 from numpy import float32 as f32
 from numpy import uintp as at
 
-from airwatch.core.arrays import Floats32, kernel
+from airwatch.core.arrays import Floats32
+from airwatch.engines.adsb.signal.compiling import step
 from airwatch.engines.adsb.signal.pulses import WINDOW
 
 STAGES = 9
 BINS = 1 << STAGES
 _HALF = BINS // 2
-_STEP = 8  # samples that share a phase
-_STEPS = WINDOW // _STEP
-_REACH = 8  # steps to either side that the phase is averaged over
+_GROUP = 8  # samples that share a phase
+_GROUPS = WINDOW // _GROUP
+_REACH = 8  # groups to either side that the phase is averaged over
 
 # The rows of a frame's workspace.
 IN_PHASE, QUADRATURE, COSINE, SINE, WEIGHT = range(5)
@@ -27,7 +28,7 @@ def twiddles() -> Floats32:
     return np.array([np.cos(angles), np.sin(angles)], np.float32)
 
 
-@kernel
+@step
 def _butterflies(
     re: Floats32, im: Floats32, to_re: Floats32, to_im: Floats32, turns: Floats32, stage: int
 ) -> None:
@@ -39,7 +40,7 @@ def _butterflies(
         to_im[2 * n], to_im[2 * n + 1] = b + d, (b - d) * cosine - (a - c) * sine
 
 
-@kernel
+@step
 def strongest_line(
     iq: Floats32, first: int, count: int, turns: Floats32, work: Floats32
 ) -> tuple[int, float]:
@@ -65,31 +66,31 @@ def strongest_line(
     return line, best / (energy * count)
 
 
-@kernel
+@step
 def project(iq: Floats32, first: int, line: int, turns: Floats32, frame: Floats32, work: Floats32) -> None:
     """Turn a window so that its carrier lies along IN_PHASE, following the drift of the WEIGHTed samples' phase."""
-    for n in range(_STEPS + 2 * _REACH):
+    for n in range(_GROUPS + 2 * _REACH):
         work[0, n] = work[1, n] = work[2, n] = work[3, n] = 0
-    for step in range(_STEPS):
+    for group in range(_GROUPS):
         re = im = f32(0)
-        for k in range(_STEP):
-            n = at(step * _STEP + k)
-            angle, i = at(line * (step * _STEP + k) & BINS - 1), 2 * (first + step * _STEP + k)
+        for k in range(_GROUP):
+            n = at(group * _GROUP + k)
+            angle, i = at(line * (group * _GROUP + k) & BINS - 1), 2 * (first + group * _GROUP + k)
             cosine, sine, a, b = turns[0, STAGES, angle], turns[1, STAGES, angle], iq[at(i)], iq[at(i + 1)]
             frame[COSINE, n], frame[SINE, n] = cosine, sine
             re += frame[WEIGHT, n] * (a * cosine + b * sine)
             im += frame[WEIGHT, n] * (b * cosine - a * sine)
-        work[0, step + _REACH], work[1, step + _REACH] = re, im
+        work[0, group + _REACH], work[1, group + _REACH] = re, im
     for k in range(2 * _REACH + 1):
         weight = f32(_REACH + 1 - abs(k - _REACH))
-        for step in range(_STEPS + 1):
-            work[2, step] += weight * work[0, at(step + k)]
-            work[3, step] += weight * work[1, at(step + k)]
-    for step in range(_STEPS):
-        re, im = work[2, step], work[3, step]
+        for group in range(_GROUPS + 1):
+            work[2, group] += weight * work[0, at(group + k)]
+            work[3, group] += weight * work[1, at(group + k)]
+    for group in range(_GROUPS):
+        re, im = work[2, group], work[3, group]
         scale = f32(1) / math.sqrt(re * re + im * im + f32(1e-20))
-        for k in range(_STEP):
-            work[0, at(step * _STEP + k)], work[1, at(step * _STEP + k)] = re * scale, im * scale
+        for k in range(_GROUP):
+            work[0, at(group * _GROUP + k)], work[1, at(group * _GROUP + k)] = re * scale, im * scale
     for n in range(WINDOW):
         cosine = frame[COSINE, n] * work[0, n] - frame[SINE, n] * work[1, n]
         sine = frame[SINE, n] * work[0, n] + frame[COSINE, n] * work[1, n]

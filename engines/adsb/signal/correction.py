@@ -5,7 +5,8 @@ import math
 import numpy as np
 from numpy import uintp as at
 
-from airwatch.core.arrays import Array, Floats32, kernel
+from airwatch.core.arrays import Array, Floats32
+from airwatch.engines.adsb.signal.compiling import step
 from airwatch.engines.adsb.signal.pulses import LONG_BITS
 
 # The false-frame budget. A reading is accepted only if the soft bits give it at least this probability, so at most
@@ -24,7 +25,7 @@ def syndromes() -> Array:
     return np.array(values[::-1], np.int64)
 
 
-@kernel
+@step
 def decide(odds: Floats32, count: int, table: Array, bits: Array) -> tuple[int, float]:
     """Fill `bits`. Returns the parity remainder, and the doubt: -log of the chance that all of them are right."""
     remainder, against = 0, 1.0
@@ -37,7 +38,7 @@ def decide(odds: Floats32, count: int, table: Array, bits: Array) -> tuple[int, 
     return remainder, math.log(against)
 
 
-@kernel
+@step
 def repair(odds: Floats32, remainder: int, doubt: float, table: Array, bits: Array, work: Array) -> int:
     """Flip the bits that clear a long frame's remainder, if the budget allows. Returns how many, or 0.
 

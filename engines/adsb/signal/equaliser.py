@@ -1,9 +1,11 @@
 """Soft bits from a real waveform, be it the in-phase part or the magnitude."""
 
 from numpy import float32 as f32
+from numpy import int64
 from numpy import uintp as at
 
-from airwatch.core.arrays import Floats32, kernel
+from airwatch.core.arrays import Floats32
+from airwatch.engines.adsb.signal.compiling import step
 from airwatch.engines.adsb.signal.pulses import (
     DIFFERENCE,
     LONG_BITS,
@@ -20,7 +22,7 @@ _TIMING_STEP_US = 0.13
 _PRIOR_BITS = 30.0  # the nominal leakage counts for this many measured bits
 
 
-@kernel
+@step
 def _filter(wave: Floats32, start: float, per_us: float, slots: int, shape: Floats32, out: Floats32) -> None:
     for slot in range(slots):
         fine = int((start + slot * per_us) * PHASES + 0.5)
@@ -30,17 +32,23 @@ def _filter(wave: Floats32, start: float, per_us: float, slots: int, shape: Floa
         out[slot] = total
 
 
-@kernel
+@step
 def synchronise(
-    wave: Floats32, start: float, per_us: float, shapes: Floats32, leaks: Floats32, work: Floats32
+    wave: Floats32,
+    start: float,
+    least_contrast: float,
+    per_us: float,
+    shapes: Floats32,
+    leaks: Floats32,
+    work: Floats32,
 ) -> tuple[float, int, float]:
-    """The refined start, the frame's length in bits (0 if it is no frame), and how quiet the preamble's gaps are.
+    """The refined start, the frame's length in bits (0 if it is no frame), and the contrast of its preamble.
 
     Leaves each slot's matched filter in the first row of `work`, and its level in the second.
     """
     soft, levels, fits = work[0], work[1], work[2]
-    slots = PREAMBLE_US + LONG_BITS
-    _filter(wave, start, per_us, slots + int(start < 0), shapes[SUM], levels)
+    slots = int64(PREAMBLE_US + LONG_BITS)  # not a literal, for which `_filter` would compile again
+    _filter(wave, start, per_us, slots, shapes[SUM], levels)
     front = back = f32(0)
     for k in range(SHORT_BITS):
         front += levels[PREAMBLE_US + k]
@@ -48,16 +56,16 @@ def synchronise(
     pulses = levels[0] + levels[1] + levels[3] + levels[4]
     gaps = levels[2] + levels[5] + levels[6] + levels[7]
     contrast = (pulses - gaps) / 4 / (front / SHORT_BITS)
-    if not contrast > 0.25:
+    if not contrast > least_contrast:
         return start, 0, 0.0
     if back < 0.5 * front:
         slots -= SHORT_BITS
-    step = _TIMING_STEP_US * per_us
+    stride = _TIMING_STEP_US * per_us
     for trial in range(4):
-        offset = step * (trial - 1)
+        offset = stride * (trial - 1)
         if trial == 3:  # the top of the parabola through the other three
             bend = max(2 * fits[1] - fits[0] - fits[2], 1e-20)
-            offset = step * min(max(0.5 * (fits[2] - fits[0]) / bend, -1.5), 1.5)
+            offset = stride * min(max(0.5 * (fits[2] - fits[0]) / bend, -1.5), 1.5)
             start += offset
             offset = 0.0
         _filter(wave, start + offset, per_us, slots, shapes[DIFFERENCE], soft)
@@ -72,7 +80,7 @@ def synchronise(
     return start, SHORT_BITS if first_bit < -0.5 else slots - PREAMBLE_US, contrast
 
 
-@kernel
+@step
 def equalise(
     quadrature: Floats32,
     start: float,

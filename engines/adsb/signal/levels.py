@@ -1,85 +1,102 @@
 """Raw samples made ready for the search: finite, of a workable size, without DC, and with their noise measured."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import float32 as f32
 from numpy import uintp as at
 
-from airwatch.core.arrays import Floats32, kernel
+from airwatch.core.arrays import Floats32
+from airwatch.engines.adsb.signal.compiling import entry
 from airwatch.engines.adsb.signal.pulses import BLOCK
 
 _QUIETEST = 0.02  # so small a share of blocks is free of frames even under the busiest sky
 _QUIET_SPREAD = 2.3  # nearly every block of pure noise lies within this factor of those
-_HEADROOM = 1e5  # over a typical sample; anything larger would overflow once it is squared twice
+_HEADROOM = 1e5  # over a typical float; more could overflow in the search
+_FEW_BLOCKS = 64  # too few to measure, so the last measurements stand
 
 
 class Levels(NamedTuple):
-    noise: float  # the power of a complex sample between frames; 0 for a constant stream
-    clipped: float  # the share of values at the converter's limits
-    balance: float  # of the power, the share that is in I
+    """Of one chunk, after it was multiplied by `scale`."""
+
+    scale: float = 1.0
+    full_scale: float | None = None  # floats have none
+    dc: complex = 0j
+    noise: float = 0.0  # the power of a complex sample between frames
+    clipped: float = 0.0  # the share of values at the converter's limits
+    wild: float = 0.0  # the share of floats that are not finite, or absurdly far in size from the rest
+    constant: bool = False
+
+    @property
+    def floor(self) -> float:
+        """The noise, or if there is none, that of rounding."""
+        return max(self.noise, 1e-6 if self.full_scale is None else 1 / 6)
 
 
-def tame(values: Floats32) -> tuple[float, float]:
-    """Scale floats of any size to about 1. Returns the factor, and the share of values that were not finite."""
-    finite = np.isfinite(values)
-    broken = 1 - np.count_nonzero(finite) / len(values)
-    if broken:
-        values[~finite] = 0
-    sizes = np.abs(values[::61])
-    sizes = sizes[sizes > 1e-36]
-    typical = float(np.partition(sizes, len(sizes) // 2)[len(sizes) // 2]) if len(sizes) else 1.0
-    scale = 2.0 ** -min(round(math.log2(typical)), 110)
-    np.clip(values, -_HEADROOM / scale, _HEADROOM / scale, out=values)
-    values *= f32(scale)
-    return scale, broken
-
-
-def level(values: Floats32, power: Floats32, low: float, high: float) -> Levels:
-    """Remove the DC of interleaved I and Q in place, and fill in the `power` of each block."""
+def level(values: Floats32, source: np.dtype[Any], power: Floats32, last: Levels | None) -> Levels:
+    """Prepare interleaved I and Q that were of type `source`, in place, and fill in the `power` of each block."""
+    kept = last if len(power) < _FEW_BLOCKS else None
+    scale, wild, full_scale, low, high = 1.0, 0.0, None, -math.inf, math.inf
+    if source.kind == "f":
+        scale, wild = _tame(values, kept.scale if kept else None)
+    else:
+        low, high = np.iinfo(source).min, np.iinfo(source).max
+        full_scale = (high - low + 1) / 2
     sums = np.empty((3, len(power)), f32)
-    clipped, balance = _survey(values, f32(low), f32(high), sums)
-    rank = int(_QUIETEST * len(power))
-    quietest = np.partition(sums[2], rank)[rank]
-    if quietest <= 0 < sums[2].max():  # part of it is digital silence
-        live = sums[2][sums[2] > 0]
-        quietest = np.quantile(live, _QUIETEST) if len(live) > len(power) / 2 else 0
-    return Levels(_centre(values, sums, f32(_QUIET_SPREAD * quietest), power), clipped / len(values), balance)
+    clipped = _survey(values, f32(low), f32(high), sums) / len(values)
+    mean_i, mean_q, variance = sums
+    dc, noise = (kept.dc, kept.noise) if kept else _quiet(sums)
+    samples = values.view(np.complex64)
+    samples -= dc
+    power[:] = variance + (mean_i - dc.real) ** 2 + (mean_q - dc.imag) ** 2
+    return Levels(scale, full_scale, dc, noise, clipped, wild, constant=not variance.any())
 
 
-@kernel
-def _survey(values: Floats32, low: float, high: float, sums: Floats32) -> tuple[int, float]:
-    """The mean I, the mean Q and the variance of each block."""
-    clipped, in_phase, total = 0, 0.0, 1e-30
+def _tame(values: Floats32, scale: float | None) -> tuple[float, float]:
+    """Bring floats of any size to about 1. Returns the factor, and the share that were wild."""
+    sizes = np.abs(values[::61])
+    sound = np.sort(sizes[np.isfinite(sizes) & (sizes > 0)])
+    if scale is None:
+        # A signal with next to no noise is scaled by its frames instead.
+        typical = max(float(sound[len(sound) // 2]), float(sound[-4]) / 1e3) if len(sound) > 4 else 1.0
+        scale = 2.0 ** -max(round(math.log2(typical)), -120)
+    limit = min(_HEADROOM / scale, float(np.finfo(f32).max))
+    wild = np.count_nonzero(~np.isfinite(sizes)) + np.count_nonzero(sound < limit * 1e-30)
+    values[~np.isfinite(values)] = 0
+    np.clip(values, -limit, limit, out=values)
+    values *= f32(scale)
+    return scale, float(wild / len(sizes))
+
+
+def _quiet(sums: Floats32) -> tuple[complex, float]:
+    """DC and noise, from the quiet blocks alone, since a frame on the tuned frequency looks like DC."""
+    variance = sums[2]
+    live = variance > 0
+    if np.count_nonzero(live) > len(live) / 2:  # then the rest is a dropout, not the sky
+        rank = int(_QUIETEST * len(live)) + len(live) - np.count_nonzero(live)
+        quiet = live & (variance <= _QUIET_SPREAD * np.partition(variance, rank)[rank])
+    else:
+        quiet = ~live
+    i, q, noise = (sums @ quiet.astype(f32) / np.count_nonzero(quiet)).tolist()
+    return complex(i, q), noise * BLOCK / (BLOCK - 1)
+
+
+@entry
+def _survey(values: Floats32, low: float, high: float, sums: Floats32) -> int:
+    """Fill in the mean I, the mean Q and the variance of each block. Returns how many values are at the limits."""
+    clipped = 0
     for block in range(sums.shape[1]):
         first = 2 * BLOCK * block
         origin_i, origin_q = values[at(first)], values[at(first + 1)]  # keeps rounding out of the variance
-        i = q = ii = qq = limits = f32(0)
+        i = q = energy = limits = f32(0)
         for n in range(BLOCK):
             a, b = values[at(first + 2 * n)], values[at(first + 2 * n + 1)]
             limits += f32((a <= low) | (a >= high)) + f32((b <= low) | (b >= high))
             a, b = a - origin_i, b - origin_q
-            i, q, ii, qq = i + a, q + b, ii + a * a, qq + b * b
+            i, q, energy = i + a, q + b, energy + a * a + b * b
         i, q = i / f32(BLOCK), q / f32(BLOCK)
-        ii, qq = ii / f32(BLOCK) - i * i, qq / f32(BLOCK) - q * q
-        sums[0, block], sums[1, block], sums[2, block] = origin_i + i, origin_q + q, ii + qq
-        clipped, in_phase, total = clipped + int(limits), in_phase + ii, total + ii + qq
-    return clipped, in_phase / total
-
-
-@kernel
-def _centre(values: Floats32, sums: Floats32, quiet: float, power: Floats32) -> float:
-    """DC and noise are read from the quiet blocks alone, since a frame on the tuned frequency looks like DC."""
-    count, sum_i, sum_q, noise = 0, 0.0, 0.0, 0.0
-    for block in range(len(power)):
-        if sums[2, block] <= quiet and (sums[2, block] > 0 or quiet == 0):
-            count, sum_i, sum_q = count + 1, sum_i + sums[0, block], sum_q + sums[1, block]
-    i, q = f32(sum_i / count), f32(sum_q / count)
-    for block in range(len(power)):
-        power[block] = sums[2, block] + (sums[0, block] - i) ** 2 + (sums[1, block] - q) ** 2
-        noise += power[block] if 0 < sums[2, block] <= quiet else 0
-    for n in range(len(values) // 2):
-        values[2 * n] -= i
-        values[2 * n + 1] -= q
-    return noise / count
+        sums[0, block], sums[1, block] = origin_i + i, origin_q + q
+        sums[2, block] = energy / f32(BLOCK) - i * i - q * q
+        clipped += int(limits)
+    return clipped

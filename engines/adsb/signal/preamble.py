@@ -5,14 +5,16 @@ import math
 from numpy import float32 as f32
 from numpy import uintp as at
 
-from airwatch.core.arrays import Floats32, kernel
-from airwatch.engines.adsb.signal.pulses import BLOCK, PREAMBLE_PHASES
+from airwatch.core.arrays import Floats32
+from airwatch.engines.adsb.signal.compiling import step
+from airwatch.engines.adsb.signal.pulses import BLOCK, PREAMBLE_PHASES, SLOTS
 
 _SPAN = 5 * BLOCK
 _LEAST_MATCH = 0.35
+_SILENCE = 9  # samples: longer than any gap within a frame
 
 
-@kernel
+@step
 def best_preamble(
     iq: Floats32, block: int, ceiling: float, shapes: Floats32, work: Floats32
 ) -> tuple[float, float]:
@@ -55,3 +57,21 @@ def best_preamble(
         if best < score < ceiling and work[2, n] <= score >= work[2, n + 2]:
             best, where = score, n
     return best, block * BLOCK + where / PREAMBLE_PHASES
+
+
+@step
+def start_from_end(iq: Floats32, block: int, level: float, per_us: float) -> float:
+    """Where in the block a long frame starts, going by the silence after it and a last bit of 0; else -1.
+
+    `level` is its mean power. This finds a frame whose preamble was lost.
+    """
+    first, quiet = block * BLOCK + int(SLOTS * per_us), 0
+    for back in range(BLOCK + _SILENCE):
+        n = first + BLOCK + _SILENCE - 1 - back
+        if iq[at(2 * n)] ** 2 + iq[at(2 * n + 1)] ** 2 < 0.4 * level:
+            quiet += 1
+        elif quiet >= _SILENCE:
+            return n + 0.4 - SLOTS * per_us
+        else:
+            quiet = 0
+    return -1.0

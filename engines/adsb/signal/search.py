@@ -7,12 +7,13 @@ import numpy as np
 from numpy import float32 as f32
 from numpy import uintp as at
 
-from airwatch.core.arrays import Array, Floats32, kernel
+from airwatch.core.arrays import Array, Floats32
+from airwatch.engines.adsb.signal.compiling import entry
 from airwatch.engines.adsb.signal import carrier, correction, pulses
 from airwatch.engines.adsb.signal.carrier import IN_PHASE, QUADRATURE, WEIGHT, project, strongest_line
 from airwatch.engines.adsb.signal.correction import MOST_DOUBT, decide, repair
 from airwatch.engines.adsb.signal.equaliser import equalise, synchronise
-from airwatch.engines.adsb.signal.preamble import best_preamble
+from airwatch.engines.adsb.signal.preamble import best_preamble, start_from_end
 from airwatch.engines.adsb.signal.pulses import BLOCK, LEAD, LONG_BITS, PREAMBLE_US, SHORT_BITS, WINDOW
 from airwatch.engines.adsb.signal.subtraction import draw, subtract
 
@@ -20,13 +21,29 @@ FRAME_BLOCKS = 11  # a window that starts in one block ends within this many
 MOST_TRIES = 3000  # in one search, which bounds the time that it takes
 _MOST_FOUND = 1024
 
-_LEAST_SCORE = 1.05
+_LEAST_SCORE, _CLEAR_SCORE = 1.05, 1.4  # of a preamble, out of 2
+_LEAST_PURITY, _CLEAR_PURITY = (
+    0.12,
+    0.3,
+)  # the carrier's share of the power; about 0.5 for a lone coherent frame
+_LEAST_CONTRAST = 0.25
+_STRONG = 6.0  # times the noise: a frame that should have decoded
 _RESIDUE = 0.01  # the share of a frame's power that subtraction may leave
 _REPLY_DOUBT = 1.2  # a reply's parity hides its address, so its bits must vouch for themselves
 _REPLY_CONTRAST = 0.6
 _SHORT_REPLIES = 1 << 0 | 1 << 4 | 1 << 5 | 1 << 11
 _LONG_REPLIES = 1 << 16 | 1 << 20 | 1 << 21
-_UNSCORED, _NO_CEILING = -1.0, 9.0
+
+_COHERENT, _MAGNITUDE = range(2)
+# Last resorts. A guess takes out a frame that failed, errors and all, to reach another under it, and is then put
+# back. The others time a frame by its end, which depends on its last bit.
+_GUESS, _FROM_END_0, _FROM_END_1 = range(3)
+_GUESS_TRIES = 2
+
+# The rows of each block's state, and those of a frame's workspace after the carrier's.
+_SCORE, _START, _CEILING, _FAILED, _RESORT = range(5)
+_ODDS, _MODEL, _GUESS_I, _GUESS_Q = range(WEIGHT + 1, WEIGHT + 5)
+_UNSCORED, _QUIET, _NO_CEILING = -2.0, -1.0, 9.0
 
 
 class Found(NamedTuple):
@@ -35,6 +52,11 @@ class Found(NamedTuple):
     remainder: int  # of the parity: 0 for a squitter, the address for most replies
     corrected_bits: int
     margin: float  # the log odds of the least certain parity bit
+
+    @property
+    def checked(self) -> bool:
+        """Its parity is good as it was received."""
+        return not self.remainder and not self.corrected_bits and self.data[0] >> 3 in (11, 17, 18)
 
 
 class Searcher:
@@ -45,22 +67,29 @@ class Searcher:
         self._fixed = (
             *(per_us, pulses.preamble_shapes(per_us), pulses.slot_shapes(per_us), pulses.leakage(per_us)),
             *(carrier.twiddles(), correction.syndromes(), self._facts, self._bits),
-            *(np.zeros((3, blocks)), np.zeros((7, carrier.BINS), f32), np.zeros((6, carrier.BINS), f32)),
+            *(np.zeros((5, blocks)), np.zeros((9, carrier.BINS), f32), np.zeros((6, carrier.BINS), f32)),
             np.zeros((3, 32), np.int64),
         )
-        self.tries = 0  # in the last search
+        self.tries, self.overloaded = 0, False  # of the last search
 
-    def search(self, iq: Floats32, power: Floats32, floor: Floats32) -> list[Found]:
+    def search(self, iq: Floats32, power: Floats32, floor: Floats32, origin: int = 0) -> list[Found]:
         """Frames in order of discovery. They are taken out of `iq` and of its blocks' `power`, and raise `floor`."""
         count, self.tries = _search(iq, power, floor, *self._fixed)
+        self.overloaded = self.tries >= MOST_TRIES or count == _MOST_FOUND
         packed = np.packbits(self._bits[:count]).tobytes()
         return [
-            Found(sample, packed[14 * k : 14 * k + int(length) // 8], int(remainder), int(flips), margin)
+            Found(
+                origin + sample,
+                packed[14 * k : 14 * k + int(length) // 8],
+                int(remainder),
+                int(flips),
+                margin,
+            )
             for k, (sample, length, remainder, flips, margin) in enumerate(self._facts[:count].tolist())
         ]
 
 
-@kernel
+@entry
 def _search(
     iq: Floats32,
     power: Floats32,
@@ -73,48 +102,74 @@ def _search(
     syndromes: Array,
     facts: Array,
     frames: Array,
-    candidates: Array,
+    state: Array,
     frame: Floats32,
     work: Floats32,
     integers: Array,
 ) -> tuple[int, int]:
-    scores, starts, ceilings = candidates[0], candidates[1], candidates[2]
-    wave, quadrature, odds, model = frame[IN_PHASE], frame[QUADRATURE], frame[5], frame[6]
+    """A cursor crosses the blocks. It leaves one when its preambles and then its last resorts are spent."""
+    wave, quadrature, odds, model = frame[IN_PHASE], frame[QUADRATURE], frame[_ODDS], frame[_MODEL]
     end = len(power) - FRAME_BLOCKS
     for block in range(end):
-        scores[block], ceilings[block] = _UNSCORED, _NO_CEILING
+        state[_SCORE, block], state[_CEILING, block] = _UNSCORED, _NO_CEILING
+        state[_FAILED, block], state[_RESORT, block] = -1, _GUESS
     cursor, scored, found, tries = 1, 1, 0, 0
-    while cursor < end and found < _MOST_FOUND and tries < MOST_TRIES:
+    guessed, guess_tries = -1, 0  # the window from which a guess has been taken, and the tries left under it
+    while guessed >= 0 or (cursor < end and found < _MOST_FOUND and tries < MOST_TRIES):
+        if guessed >= 0 and guess_tries == 0:
+            for n in range(WINDOW):
+                iq[at(2 * (guessed + n))] += frame[_GUESS_I, n]
+                iq[at(2 * (guessed + n) + 1)] += frame[_GUESS_Q, n]
+            guessed = -1
+            continue
         horizon = min(cursor + FRAME_BLOCKS, end)
         for block in range(scored, horizon):
-            if scores[at(block)] == _UNSCORED:
-                scores[at(block)] = 0
+            if state[_SCORE, at(block)] == _UNSCORED:
                 a = power[at(block + 1)] / floor[at(block + 1)]
                 b = power[at(block + 2)] / floor[at(block + 2)]
                 c = power[at(block + 3)] / floor[at(block + 3)]
+                score, rough = _QUIET, 0.0
                 if a + b + c > 4.8 and b > 1.4 and c > 1.3:
-                    scores[at(block)], starts[at(block)] = best_preamble(
-                        iq, block, ceilings[at(block)], preambles, work
-                    )
+                    score, rough = best_preamble(iq, block, state[_CEILING, at(block)], preambles, work)
+                state[_SCORE, at(block)], state[_START, at(block)] = score, rough
         scored = horizon
-        if scores[at(cursor)] < _LEAST_SCORE:
+        if guessed < 0 and state[_SCORE, at(cursor)] == _QUIET:
             cursor += 1
             continue
-        best = cursor
-        for block in range(cursor, horizon):
-            if scores[at(block)] > scores[at(best)]:
-                best = block
-        first = int(starts[at(best)]) - LEAD
-        rough = starts[at(best)] - first
-        ceilings[at(best)], scores[at(best)], scored = scores[at(best)], _UNSCORED, best
+
+        best, resort, score, least_contrast = cursor, -1, 0.0, -_NO_CEILING
+        if guessed >= 0 or state[_SCORE, at(cursor)] >= _LEAST_SCORE:
+            for block in range(cursor, horizon):
+                if state[_SCORE, at(block)] > score:
+                    best, score = block, state[_SCORE, at(block)]
+            if score < _LEAST_SCORE:
+                guess_tries = 0
+                continue
+            rough, scored, guess_tries = state[_START, at(best)], best, max(guess_tries - 1, 0)
+            state[_CEILING, at(best)], state[_SCORE, at(best)] = score, _UNSCORED
+            if score < _CLEAR_SCORE:  # a clear preamble is believed even if its carrier is not the data's
+                least_contrast = _LEAST_CONTRAST
+        else:
+            resort, rough = int(state[_RESORT, at(cursor)]), -1.0
+            state[_RESORT, at(cursor)] += 1
+            level = min(power[at(cursor + 2)], power[at(cursor + 4)], power[at(cursor + 6)])
+            if resort == _GUESS:
+                rough = state[_FAILED, at(cursor)]
+            elif resort <= _FROM_END_1 and level > _STRONG * floor[at(cursor + 4)]:
+                rough = start_from_end(iq, cursor, level, per_us)
+                rough += 0.5 * per_us * (resort - _FROM_END_0)
+            else:
+                cursor += 1
+            if rough < LEAD:
+                continue
+        first = int(rough) - LEAD
+        rough -= first
         tries += 1
 
-        bits, decoded = frames[found], False
+        bits, decoded = frames[at(found)], False
         line, purity = strongest_line(iq, first + LEAD, int((PREAMBLE_US + SHORT_BITS) * per_us), turns, work)
-        for coherent in range(1, -1, -1):
-            if coherent:
-                if not purity > 0.12:
-                    continue
+        for path in range(_COHERENT if purity > _LEAST_PURITY else _MAGNITUDE, _MAGNITUDE + 1):
+            if path == _COHERENT:
                 for n in range(WINDOW):
                     frame[WEIGHT, n] = n >= LEAD
                 project(iq, first, line, turns, frame, work)
@@ -122,45 +177,62 @@ def _search(
                 for n in range(WINDOW):
                     a, b = iq[at(2 * (first + n))], iq[at(2 * (first + n) + 1)]
                     wave[n], quadrature[n] = math.sqrt(a * a + b * b), 0
-            start, count, contrast = synchronise(wave, rough, per_us, shapes, leaks, work)
+            start, count, contrast = synchronise(wave, rough, least_contrast, per_us, shapes, leaks, work)
             if count == 0:
+                if purity > _CLEAR_PURITY:
+                    break
                 continue
             equalise(quadrature, start, count, per_us, shapes, leaks, work, odds)
             remainder, doubt = decide(odds, count, syndromes, bits)
-            if not doubt < MOST_DOUBT:
-                continue
+            if resort == _GUESS:
+                decoded = True
+                break
             flips = 0
-            if count == LONG_BITS and remainder:
+            if count == LONG_BITS and remainder and doubt < MOST_DOUBT:
                 flips = repair(odds, remainder, doubt, syndromes, bits, integers)
             kind = 0
             for k in range(5):
                 kind = 2 * kind + bits[k]
             if count == LONG_BITS and 17 <= kind <= 18:
-                decoded, remainder = flips > 0 or remainder == 0, 0
+                decoded, remainder = flips > 0 or (remainder == 0 and doubt < MOST_DOUBT), 0
             elif (_LONG_REPLIES if count == LONG_BITS else _SHORT_REPLIES) >> kind & 1:
                 decoded = flips == 0 and doubt < _REPLY_DOUBT and contrast > _REPLY_CONTRAST
             if decoded:
                 break
+            strong = power[at(best + 2)] > _STRONG * floor[at(best + 2)]
+            if strong and score > _CLEAR_SCORE and guessed < 0 and state[_FAILED, at(best)] < 0:
+                state[_FAILED, at(best)] = first + rough
         if not decoded:
             continue
 
-        margin = f32(99)
-        for k in range(24):
-            margin = min(margin, abs(odds[at(count - 1 - k)]))
-        facts[found, 0], facts[found, 1], facts[found, 2] = first + start, count, remainder
-        facts[found, 3], facts[found, 4] = flips, margin
-        found += 1
         draw(bits, count, start, per_us, shapes, model, frame)
         project(iq, first, line, turns, frame, work)
         subtract(iq, first, model, frame, work)
-        for block in range(first // BLOCK, (first + WINDOW - 1) // BLOCK + 1):
-            left = f32(0)
-            for n in range(2 * BLOCK):
-                left += iq[at(2 * BLOCK * block + n)] ** 2
-            left /= f32(BLOCK)
-            floor[at(block)] += _RESIDUE * max(power[at(block)] - left, 0)
-            power[at(block)] = left
-        cursor = scored = max(min(cursor, best - FRAME_BLOCKS + 2), 1)
-        for block in range(max(best - FRAME_BLOCKS + 2, 1), min(best + FRAME_BLOCKS, end)):
-            scores[at(block)], ceilings[at(block)] = _UNSCORED, _NO_CEILING
+        behind = best - FRAME_BLOCKS + 2
+        if resort == _GUESS:
+            guessed, guess_tries, behind = first, _GUESS_TRIES, cursor + 1
+            for n in range(WINDOW):
+                frame[_GUESS_I, n], frame[_GUESS_Q, n] = wave[n], quadrature[n]
+        else:
+            margin, guess_tries = f32(99), 0
+            for k in range(24):
+                margin = min(margin, abs(odds[at(count - 1 - k)]))
+            facts[at(found), 0], facts[at(found), 1], facts[at(found), 2] = first + start, count, remainder
+            facts[at(found), 3], facts[at(found), 4] = flips, margin
+            found += 1
+            for block in range(first // BLOCK, (first + WINDOW - 1) // BLOCK + 1):
+                left = f32(0)
+                for n in range(BLOCK):
+                    i, under = block * BLOCK + n, block * BLOCK + n - guessed
+                    a, b = iq[at(2 * i)], iq[at(2 * i + 1)]
+                    if guessed >= 0 and 0 <= under < WINDOW:
+                        a, b = a + frame[_GUESS_I, at(under)], b + frame[_GUESS_Q, at(under)]
+                    left += (a * a + b * b) / f32(BLOCK)
+                floor[at(block)] += _RESIDUE * max(power[at(block)] - left, 0)
+                power[at(block)] = left
+            behind = min(behind, cursor) if guessed >= 0 else behind
+        behind = max(behind, 1)
+        cursor, scored = min(cursor, behind), min(scored, behind)
+        for block in range(behind, min(best + FRAME_BLOCKS, end)):
+            state[_SCORE, at(block)], state[_CEILING, at(block)] = _UNSCORED, _NO_CEILING
     return found, tries

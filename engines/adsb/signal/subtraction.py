@@ -3,7 +3,8 @@
 from numpy import float32 as f32
 from numpy import uintp as at
 
-from airwatch.core.arrays import Array, Floats32, kernel
+from airwatch.core.arrays import Array, Floats32
+from airwatch.engines.adsb.signal.compiling import step
 from airwatch.engines.adsb.signal.carrier import COSINE, IN_PHASE, QUADRATURE, SINE, WEIGHT
 from airwatch.engines.adsb.signal.pulses import EARLY, LATE, PHASES, PREAMBLE_US, TAPS, TAPS_BEFORE, WINDOW
 
@@ -13,7 +14,7 @@ _SIDE = _FIT_TAPS // 2
 _CARRIER_DISCOUNT = 0.3
 
 
-@kernel
+@step
 def draw(
     bits: Array, count: int, start: float, per_us: float, shapes: Floats32, model: Floats32, frame: Floats32
 ) -> None:
@@ -34,7 +35,7 @@ def draw(
         frame[WEIGHT, n] = model[n + _SIDE] - f32(_CARRIER_DISCOUNT) if start <= n < end else f32(0)
 
 
-@kernel
+@step
 def subtract(iq: Floats32, first: int, model: Floats32, frame: Floats32, work: Floats32) -> None:
     """Fit the short complex filter that turns `model` into the projected frame, and take the result from `iq`.
 
