@@ -1,17 +1,32 @@
-"""Which parts of a thermal image are sky."""
+"""What both methods start from and end with: a shrunken picture, and the skyline in it."""
+
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from airwatch.core.arrays import Array
-
-GRID = (20, 16)  # cells across and down
+from airwatch.core.arrays import Array, Floats, Floats32
 
 
-def sky_cells(image: Array) -> Array:
-    """True for cells that are colder than the split between sky and ground, if the image has such a split."""
-    cells = cv2.resize(image, GRID, interpolation=cv2.INTER_AREA)
-    levels = cv2.normalize(cells, np.empty(0), 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
-    warm = cv2.threshold(levels, 0, 1, cv2.THRESH_OTSU)[1].astype(bool)
-    stepped = np.abs(np.diff(levels.astype(int), axis=0)).max() > 64
-    return ~warm if stepped else np.ones_like(warm)
+class Skyline(NamedTuple):
+    mask: Array  # True for sky; it spans the whole picture
+    points: Floats  # rows of (x, y) where sky meets ground, as fractions of the picture, from left to right
+    certainty: float  # that this is ground against sky, from 0 to 1, however ragged the edge is
+
+
+def uniform_sky(sky: bool, shape: tuple[int, ...]) -> Skyline:
+    return Skyline(np.full(shape, sky), np.empty((0, 2)), 0.0)
+
+
+def shrink(image: Array, width: int, height: int) -> Floats32:
+    """By halves, which average as INTER_AREA does in a fraction of its time."""
+    if image.dtype not in (np.uint8, np.uint16):
+        image = np.nan_to_num(image.astype(np.float32), posinf=0, neginf=0)
+    while image.shape[:2] != (height, width):
+        size = max(image.shape[1] // 2, width), max(image.shape[0] // 2, height)
+        image = cv2.resize(image, size, interpolation=cv2.INTER_LINEAR)
+    return image.astype(np.float32)
+
+
+def ramp(value: float, zero_at: float, one_at: float) -> float:
+    return min(max((value - zero_at) / (one_at - zero_at), 0.0), 1.0)
