@@ -1,131 +1,100 @@
-"""Own pose at any recent time."""
+"""Own pose at any recent time, from every INS and every camera that sees the horizon."""
 
-from bisect import bisect_right
-from operator import attrgetter
-from typing import Any
+from collections import Counter
 
-import numpy as np
 from msgspec.structs import replace
 
-from airwatch.core.arrays import Floats
-from airwatch.core.clock import MS, SECOND
-from airwatch.core.geodesy import offset_geodetic
-from airwatch.core.geometry import (
-    as_vector,
-    euler_from_rotation,
-    rotation_from_euler,
-    rotation_from_vector,
-    vector_from_rotation,
-)
+from airwatch.core.geometry import wrap_rad
 from airwatch.core.messages import OwnshipState
-
-MAX_STATES = 2048  # 10 s at 200 Hz
-# Past these, a pose is a guess, and a pose is never assumed.
-_ATTITUDE_LIFE_NS = 500 * MS
-_POSITION_LIFE_NS = 2 * SECOND
-_UNSEEN_TURN_RADPS = 0.25  # what a multirotor does 5% of the time
-_UNSEEN_ANGULAR_ACCELERATION_RADPS2 = 1.0
-
-_NO_ATTITUDE: dict[str, Any] = dict.fromkeys(
-    ("roll_rad", "pitch_rad", "yaw_rad", "tilt_sigma_rad", "yaw_sigma_rad", "rate_body_radps")
-)
-
-
-class PoseHistory:
-    """The recent states of one source."""
-
-    def __init__(self) -> None:
-        self._states: list[OwnshipState] = []
-
-    def add(self, state: OwnshipState) -> None:
-        self._states.insert(self._after(state.t_ns), state)
-        if len(self._states) > MAX_STATES:
-            del self._states[: MAX_STATES // 8]
-
-    def newest(self) -> OwnshipState | None:
-        return self._states[-1] if self._states else None
-
-    def at(self, t_ns: int) -> OwnshipState | None:
-        """Interpolated between the states around `t_ns`, or carried a short way past the nearest one."""
-        index = self._after(t_ns)
-        around = self._states[max(index - 1, 0) : index + 1]
-        if not around:
-            return None
-        nearest = min(around, key=lambda state: abs(state.t_ns - t_ns))
-        if abs(t_ns - nearest.t_ns) > _POSITION_LIFE_NS:
-            return None
-        return replace(
-            nearest, t_ns=t_ns, **_attitude_at(t_ns, nearest, around), **_position_at(t_ns, nearest)
-        )
-
-    def _after(self, t_ns: int) -> int:
-        return bisect_right(self._states, t_ns, key=attrgetter("t_ns"))
+from airwatch.core.observations.camera import CameraObservation
+from airwatch.fusion.attitude import VisionAttitude
+from airwatch.fusion.poses import ATTITUDE_FIELDS, ATTITUDE_LIFE_NS, PoseHistory
 
 
 class OwnshipHistory:
-    """Own pose from all its sources: the most complete one, and of those the first configured."""
+    """Attitude and position each come from the most complete source, and of those the first configured."""
 
     def __init__(self, sources: list[str]) -> None:
-        self._histories = {name: PoseHistory() for name in sources}
+        self.counters = Counter[str]()
+        self._histories = {name: PoseHistory(self.counters) for name in sources}
+        self._cameras: dict[str, VisionAttitude] = {}
+        self._last_answer: tuple[int, OwnshipState | None] | None = None
 
     def add(self, sensor: str, state: OwnshipState) -> None:
         self._histories[sensor].add(state)
+        self._last_answer = None
+
+    def add_camera(self, sensor: str, seen: CameraObservation) -> None:
+        if seen.horizon is None or seen.view is None:
+            return
+        if sensor not in self._cameras:
+            self._cameras[sensor] = VisionAttitude(self.counters)
+        self._cameras[sensor].add(seen.t_ns, seen.horizon, seen.view.camera, self._inertial_at(seen.t_ns))
+        self._last_answer = None
 
     def at(self, t_ns: int) -> OwnshipState | None:
-        return _best([history.at(t_ns) for history in self._histories.values()])
+        if self._last_answer is None or self._last_answer[0] != t_ns:
+            self._last_answer = t_ns, self._with_horizon(t_ns, self._inertial_at(t_ns))
+        return self._last_answer[1]
 
     def newest(self, t_ns: int) -> OwnshipState | None:
-        """The last measurement itself, if it is still fresh at `t_ns`."""
+        """An INS's last measurement itself, if it is still fresh at `t_ns`."""
         states = [history.newest() for history in self._histories.values()]
-        return _best([state for state in states if state and t_ns - state.t_ns <= _ATTITUDE_LIFE_NS])
+        fresh = [state for state in states if state and t_ns - state.t_ns <= ATTITUDE_LIFE_NS]
+        return _combined(fresh)
+
+    def warnings(self, t_ns: int) -> list[str]:
+        warnings = [
+            f"the horizon in {name} disagrees with the INS by {angle_deg:.0f} degrees"
+            for name, camera in self._cameras.items()
+            if (angle_deg := camera.disagreement_deg(t_ns))
+        ]
+        own = self.at(t_ns)
+        if self._histories and own and own.tilt_from_horizon and own.yaw_rad is None:
+            warnings.append("roll and pitch come from the horizon, and heading is unknown")
+        return warnings
+
+    def _inertial_at(self, t_ns: int) -> OwnshipState | None:
+        return _combined([state for history in self._histories.values() if (state := history.at(t_ns))])
+
+    def _with_horizon(self, t_ns: int, own: OwnshipState | None) -> OwnshipState | None:
+        for camera in self._cameras.values():
+            if own is None or own.roll_rad is None:
+                if seen := camera.at(t_ns):
+                    own = replace(own or seen, **_attitude_of(seen), tilt_from_horizon=True)
+            elif (own.tilt_sigma_rad or 0) > camera.sigma_rad and (own.tilt_from_horizon or camera.agrees):
+                own = _blended(own, camera.at(t_ns))
+        return own
 
 
-def _best(states: list[OwnshipState | None]) -> OwnshipState | None:
-    def completeness(state: OwnshipState) -> int:
-        return 3 * (state.lat_deg is not None) + (state.yaw_rad is not None) + (state.roll_rad is not None)
+def _combined(states: list[OwnshipState]) -> OwnshipState | None:
+    """With the time of the attitude, which changes faster."""
+    states = [s for s in states if s.roll_rad is not None or s.lat_deg is not None or s.yaw_rad is not None]
+    if len(states) < 2:
+        return states[0] if states else None
+    placed = max(states, key=lambda s: (s.lat_deg is not None, s.velocity_ned_mps is not None))
+    turned = max(states, key=lambda s: (s.roll_rad is not None, s.yaw_rad is not None))
+    if placed is turned or placed.lat_deg is None:
+        return turned
+    return replace(placed, t_ns=turned.t_ns, **_attitude_of(turned))
 
-    return max((state for state in states if state and completeness(state)), key=completeness, default=None)
+
+def _attitude_of(state: OwnshipState) -> dict[str, object]:
+    return {name: getattr(state, name) for name in ATTITUDE_FIELDS}
 
 
-def _rotation(state: OwnshipState) -> Floats | None:
-    if state.roll_rad is None or state.pitch_rad is None:
-        return None
-    return rotation_from_euler(state.roll_rad, state.pitch_rad, state.yaw_rad or 0.0)
-
-
-def _attitude_at(t_ns: int, nearest: OwnshipState, around: list[OwnshipState]) -> dict[str, Any]:
-    rotation, ahead_s = _rotation(nearest), (t_ns - nearest.t_ns) / SECOND
-    if rotation is None or abs(t_ns - nearest.t_ns) > _ATTITUDE_LIFE_NS:
-        return _NO_ATTITUDE
-    other = around[0] if nearest is around[-1] else around[-1]
-    span_ns, other_rotation = other.t_ns - nearest.t_ns, _rotation(other)
-    alike = (other.yaw_rad is None) == (nearest.yaw_rad is None)
-    drift_rad = 0.5 * _UNSEEN_ANGULAR_ACCELERATION_RADPS2 * ahead_s**2
-    if other_rotation is not None and alike and 0 < abs(span_ns) <= 2 * _ATTITUDE_LIFE_NS:
-        rate_radps = vector_from_rotation(rotation.T @ other_rotation) * (SECOND / span_ns)  # a slerp
-    elif nearest.rate_body_radps is not None:
-        rate_radps = np.array(nearest.rate_body_radps)
-    else:
-        rate_radps, drift_rad = np.zeros(3), _UNSEEN_TURN_RADPS * abs(ahead_s)
-    roll, pitch, yaw = euler_from_rotation(rotation @ rotation_from_vector(rate_radps * ahead_s))
-    tilt_sigma, yaw_sigma = (
-        s if s is None else s + drift_rad for s in (nearest.tilt_sigma_rad, nearest.yaw_sigma_rad)
+def _blended(own: OwnshipState, seen: OwnshipState | None) -> OwnshipState:
+    """The horizon was aligned with the INS, so the two are not independent: no blend beats the better one."""
+    if seen is None or seen.roll_rad is None or seen.pitch_rad is None or seen.tilt_sigma_rad is None:
+        return own
+    assert own.roll_rad is not None and own.pitch_rad is not None and own.tilt_sigma_rad
+    weight = 1 - (seen.tilt_sigma_rad / own.tilt_sigma_rad) ** 2
+    if weight <= 0:
+        return own
+    return replace(
+        own,
+        roll_rad=wrap_rad(own.roll_rad + weight * wrap_rad(seen.roll_rad - own.roll_rad)),
+        pitch_rad=own.pitch_rad + weight * (seen.pitch_rad - own.pitch_rad),
+        tilt_sigma_rad=own.tilt_sigma_rad + weight * (seen.tilt_sigma_rad - own.tilt_sigma_rad),
+        tilt_from_horizon=True,
     )
-    return {
-        "roll_rad": roll,
-        "pitch_rad": pitch,
-        "yaw_rad": None if nearest.yaw_rad is None else yaw,
-        "tilt_sigma_rad": tilt_sigma,
-        "yaw_sigma_rad": yaw_sigma,
-    }
-
-
-def _position_at(t_ns: int, state: OwnshipState) -> dict[str, Any]:
-    if state.lat_deg is None or state.lon_deg is None or state.velocity_ned_mps is None:
-        return {}
-    north_m, east_m, down_m = as_vector(np.multiply(state.velocity_ned_mps, (t_ns - state.t_ns) / SECOND))
-    lat_deg, lon_deg = offset_geodetic(state.lat_deg, state.lon_deg, north_m, east_m)
-    heights = {name: getattr(state, name) for name in ("alt_ellipsoid_m", "alt_msl_m", "alt_pressure_m")}
-    return {"lat_deg": lat_deg, "lon_deg": lon_deg} | {
-        k: v - down_m for k, v in heights.items() if v is not None
-    }

@@ -26,16 +26,17 @@ class Picture:
 
     @property
     def counters(self) -> dict[str, float]:
-        return self._tracker.counters
+        return {**self._tracker.counters, **self._ownship.counters}
 
     def warnings(self, t_ns: int) -> list[str]:
-        return []
+        return self._ownship.warnings(t_ns)
 
     def add(self, sensor: str, observation: Observation) -> None:
         self._last[sensor] = observation
         if isinstance(observation, PoseObservation):
             self._ownship.add(sensor, observation.pose)
         elif isinstance(observation, CameraObservation):
+            self._ownship.add_camera(sensor, observation)
             self._tracker.add_camera(sensor, self._kinds[sensor], observation)
         elif isinstance(observation, AdsbObservation):
             self._tracker.add_adsb(sensor, observation)

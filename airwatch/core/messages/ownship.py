@@ -18,6 +18,8 @@ class OwnshipState(Struct, kw_only=True, frozen=True):
     """From true north, clockwise."""
     tilt_sigma_rad: float | None = None
     """Standard deviation of roll and of pitch."""
+    tilt_from_horizon: bool = False
+    """A camera's horizon gave or corrected roll and pitch, because no INS knew them better."""
     yaw_sigma_rad: float | None = None
     """Standard deviation of yaw."""
     rate_body_radps: Vector | None = None
