@@ -8,10 +8,12 @@ from rich.table import Table
 from rich.text import Text
 
 from airwatch.cli.text import printable
-from airwatch.core.messages import Health, OwnshipState, SensorHealth, Track, Tracks
+from airwatch.core.messages import Advice, Alert, Health, OwnshipState, SensorHealth, Track, Tracks
 
 _STYLES = {"ok": "green", "full": "green", "degraded": "yellow", "ended": "dim"}
 _BAD = "bold white on red"
+_LEVELS = ("", "preventive", "corrective", "WARNING")
+_MAX_ALERTS = 4
 
 
 def render(health: Health, snapshot: Tracks, max_tracks: int | None = None) -> RenderableType:
@@ -32,6 +34,8 @@ def render(health: Health, snapshot: Tracks, max_tracks: int | None = None) -> R
     parts: list[RenderableType] = [
         heading,
         *notes,
+        *_alert_lines(snapshot.alerts),
+        *_advice_lines(snapshot.advice),
         Text(_pose_line(snapshot.ownship)),
         Text(),
         sensors,
@@ -49,6 +53,47 @@ def render(health: Health, snapshot: Tracks, max_tracks: int | None = None) -> R
 
 def render_silence(problem: str) -> RenderableType:
     return Group(Text(" NO DATA: traffic is unknown ", _BAD), Text(printable(problem)))
+
+
+def _alert_lines(alerts: list[Alert]) -> list[Text]:
+    lines = [_level(alert.level).append(_describe(alert)) for alert in alerts[:_MAX_ALERTS]]
+    return lines + [Text(f"and {len(alerts) - len(lines)} more alerts", "yellow")] * (len(alerts) > len(lines))
+
+
+def _describe(alert: Alert) -> str:
+    name = printable(alert.callsign or alert.icao or f"track {alert.track_id}")
+    distance = "no range" if alert.range_m is None else _number(alert.range_m, " m")
+    parts = [name, _bearing(alert.azimuth_rad, alert.frame), distance]
+    if not alert.time_to_closest_s:
+        parts.append("not closing")
+    elif alert.horizontal_miss_m is None:
+        parts.append(f"passes in {alert.time_to_closest_s:.0f} s")
+    else:
+        parts.append(f"miss {alert.horizontal_miss_m:.0f} m in {alert.time_to_closest_s:.0f} s")
+    if not alert.altitudes_alike:
+        parts.append("height unsure")
+    elif alert.vertical_miss_m is not None:
+        parts.append(f"{abs(alert.vertical_miss_m):.0f} m {'above' if alert.vertical_miss_m >= 0 else 'below'}")
+    return "".join(f"  {part}" for part in parts + ["STALE"] * alert.stale)
+
+
+def _advice_lines(advice: Advice | None) -> list[Text]:
+    if advice is None:
+        return []
+    if advice.climb_mps is None:
+        return [Text("advice  none can be given without own attitude and velocity", _BAD)]
+    turn_deg = round(math.degrees(advice.turn_rad or 0))
+    turn = f"turn {'right' if turn_deg > 0 else 'left'} to" if abs(turn_deg) > 2 else "fly"
+    course = f"{turn} {_compass(advice.heading_rad)} at {_number(advice.speed_mps, ' m/s')}"
+    climb = f"{'climb' if advice.climb_mps > 0 else 'descend'} {abs(advice.climb_mps):.1f} m/s"
+    words = f"{'hover' if advice.heading_rad is None else course}, {climb if advice.climb_mps else 'level'}"
+    if advice.action == "no_clear_option":
+        return [Text(f"NO CLEAR OPTION  safest: {words}", _BAD)]
+    return [Text(f"advice  {'maintain: ' * (advice.action == 'maintain')}{words}", "bold")]
+
+
+def _level(level: int) -> Text:
+    return Text(_LEVELS[min(level, 3)], _BAD if level >= 3 else "yellow")
 
 
 def _table(columns: str, rows: Iterable[list[str | Text]]) -> Table:
@@ -71,12 +116,10 @@ def _track_row(track: Track, levels: dict[int, int]) -> list[str | Text]:
         "+".join(track.sources),
         track.callsign or track.icao or "-",
         track.label,
-        _compass(track.azimuth_rad)
-        if track.frame == "ned"
-        else _degrees(track.azimuth_rad) + " rel" * bool(track.frame),
+        _bearing(track.azimuth_rad, track.frame),
         _degrees(track.elevation_rad),
         _number(track.range_m, " m"),
-        Text(("", "preventive", "corrective", "WARNING")[min(level, 3)], _BAD if level >= 3 else "yellow"),
+        _level(level),
     ]
 
 
@@ -96,6 +139,10 @@ def _number(value: float | None, unit: str) -> str:
 
 def _degrees(angle_rad: float | None) -> str:
     return "-" if angle_rad is None else f"{math.degrees(angle_rad):+.1f}°"
+
+
+def _bearing(angle_rad: float | None, frame: str | None) -> str:
+    return f"{_degrees(angle_rad)} rel" if frame == "body" and angle_rad is not None else _compass(angle_rad)
 
 
 def _compass(angle_rad: float | None) -> str:

@@ -1,6 +1,11 @@
 """What each sensor is watching."""
 
-from airwatch.core.geometry import angles_from_direction, ned_from_body
+from collections.abc import Sequence
+
+import numpy as np
+
+from airwatch.core.arrays import Array, Floats
+from airwatch.core.geometry import angles_from_direction, direction_from_angles, ned_from_body
 from airwatch.core.messages import Coverage, SensorHealth
 from airwatch.core.observations.base import Observation
 from airwatch.core.observations.camera import CameraObservation
@@ -22,3 +27,25 @@ def describe_coverage(sensor: SensorHealth, last: Observation | None, ownship: O
         )
         coverage.searched, coverage.range_m = last.view.searched, last.view.range_m
     return coverage
+
+
+def is_searched(coverage: Sequence[Coverage], directions_ned: Floats) -> Array:
+    """Whether a working camera searched the sky in each direction. The last axis holds vectors of any length."""
+    searched = np.zeros(directions_ned.shape[:-1], bool)
+    for view in coverage:
+        if view.state in ("ok", "degraded") and view.frame == "ned" and view.corners_rad and view.searched:
+            # The corners of a centred lens are equally far from its axis, so they span the image's plane.
+            origin, right, _, down = (direction_from_angles(*corner) for corner in view.corners_rad)
+            depth, x, y = np.moveaxis(
+                directions_ned @ np.linalg.pinv([origin, right - origin, down - origin]), -1, 0
+            )
+            inside = (x >= 0) & (x < depth) & (y >= 0) & (y < depth)
+            cells = (
+                np.frombuffer("".join(view.searched).encode(), "S1").reshape(len(view.searched), -1) == b"1"
+            )
+            rows, columns = (
+                y[inside] / depth[inside] * cells.shape[0],
+                x[inside] / depth[inside] * cells.shape[1],
+            )
+            searched[inside] |= cells[rows.astype(int), columns.astype(int)]
+    return searched

@@ -2,11 +2,17 @@
 
 from collections.abc import Sequence
 
-from airwatch.core.messages import OwnshipState, SensorHealth
+from airwatch.core.clock import SECOND
+from airwatch.core.messages import Alert, OwnshipState, SensorHealth, Track
 from airwatch.core.messages.base import Alerting
+from airwatch.fusion.threats import MIXED_DATUM_M
+
+_PLACING_NS = 10 * SECOND  # every emitter is heard a little before its position is decoded
 
 
-def judge_readiness(own: OwnshipState | None, sensors: Sequence[SensorHealth]) -> tuple[Alerting, list[str]]:
+def judge_readiness(
+    own: OwnshipState | None, sensors: Sequence[SensorHealth], alerts: Sequence[Alert], unplaced: bool
+) -> tuple[Alerting, list[str]]:
     reasons = [
         f"{s.name} is {s.state}" + (f": {s.reason}" if s.reason else "") for s in sensors if s.state != "ok"
     ]
@@ -20,4 +26,42 @@ def judge_readiness(own: OwnshipState | None, sensors: Sequence[SensorHealth]) -
         reasons.append("no own position to compare ADS-B traffic with")
     if seeing - usable - {"adsb"}:
         reasons.append("no own attitude to steady camera bearings")
+    if unplaced and has_position:
+        reasons.append("an aircraft heard near our altitude gives no position")
+    if not all(alert.altitudes_alike for alert in alerts):
+        reasons.append("altitudes cannot be compared like with like, so the volume is taller")
     return ("unavailable" if not usable else "degraded" if reasons else "full"), reasons
+
+
+class Unplaced:
+    """Transponders that give an altitude and no position. One may be 100 km away, so it cannot alert."""
+
+    def __init__(self, half_height_m: float) -> None:
+        self._near_m = 2 * half_height_m
+        self._since_ns: dict[int, int] = {}
+        self._due_ns = 0
+        self._any = False
+
+    def any_near(self, t_ns: int, own: OwnshipState | None, tracks: Sequence[Track]) -> bool:
+        if t_ns >= self._due_ns:
+            near = [
+                t.id for t in tracks if t.frame is None and own and not t.on_ground and self._is_near(t, own)
+            ]
+            self._since_ns = {number: self._since_ns.get(number, t_ns) for number in near}
+            self._any = t_ns - min(self._since_ns.values(), default=t_ns) >= _PLACING_NS
+            self._due_ns = t_ns + SECOND
+        return self._any
+
+    def _is_near(self, track: Track, own: OwnshipState) -> bool:
+        theirs, ours = (
+            (track.alt_pressure_m, track.alt_ellipsoid_m),
+            (own.alt_pressure_m, own.alt_ellipsoid_m),
+        )
+        for their_m, our_m in zip(theirs, ours, strict=True):
+            if their_m is not None and our_m is not None:
+                return abs(their_m - our_m) <= self._near_m
+        known = [our_m for our_m in (*ours, own.alt_msl_m) if our_m is not None]
+        return any(
+            their_m is not None and (not known or abs(their_m - known[0]) <= self._near_m + MIXED_DATUM_M)
+            for their_m in theirs
+        )

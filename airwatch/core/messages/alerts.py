@@ -50,7 +50,7 @@ class Advice(Struct, kw_only=True, frozen=True):
     """How to stay clear of every track."""
 
     action: Literal["maintain", "manoeuvre", "no_clear_option", "unavailable"]
-    """With `no_clear_option`, the course given is the least dangerous. With `unavailable`, none is given."""
+    """With `no_clear_option`, the course is the least dangerous and no band is given. `unavailable` has neither."""
     heading_rad: float | None = None
     """The direction to fly over the ground, clockwise from true north, from -pi to pi. Null to stay in a hover."""
     turn_rad: float | None = None

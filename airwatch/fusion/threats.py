@@ -1,0 +1,222 @@
+"""Tracks as the geometry needs them: a relative motion, and volumes widened by what is not known."""
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+from airwatch.core.messages import Track
+from airwatch.core.messages.base import Vector
+from airwatch.fusion import wellclear
+from airwatch.fusion.wellclear import Standard, Threshold, Volume
+
+Size = Literal["aircraft", "drone", "bird"]
+
+# Pressure altitude is 300 m off at 980 hPa, and the geoid adds up to 100 m.
+MIXED_DATUM_M = 400.0
+
+# An image's size gives a range only for a supposed span. The first is small, so that a miss is underrated.
+SPANS_M: dict[Size, tuple[float, ...]] = {"aircraft": (8.0, 14.0), "drone": (0.4, 1.0), "bird": (0.4, 1.2)}
+
+_CLOSING_MPS: dict[Size, float] = {
+    "aircraft": 120.0,
+    "drone": 50.0,
+    "bird": 40.0,
+}  # the most that is supposed
+_TAKE_OFF_MPS = 25.0  # faster than any taxiing
+_UNKNOWN_SPEED_MPS = 50.0
+_ANY_HEIGHT_M = 1e6
+
+
+class Threat(Struct, kw_only=True):
+    """One way in which a track may be moving, north-east-down from own-ship."""
+
+    basis: Literal["position", "bearing", "growth"]
+    size: Size
+    offset_m: Vector
+    velocity_mps: Vector  # over the ground; for `growth`, relative and in the body frame
+    horizontal_margin_m: float
+    vertical_margin_m: float
+    standard: Standard  # with the margins added
+    altitudes_alike: bool = True
+
+    @property
+    def has_height(self) -> bool:
+        return self.vertical_margin_m < _ANY_HEIGHT_M
+
+    @property
+    def collision(self) -> Volume:
+        """The volume of a near collision, widened."""
+        small = self.size != "aircraft"
+        radius_m, half_height_m, _ = wellclear.SMALL_COLLISION if small else wellclear.NEAR_COLLISION
+        return Volume(radius_m + self.horizontal_margin_m, half_height_m + self.vertical_margin_m)
+
+    def relative_mps(self, own_mps: Vector) -> Vector:
+        return self.velocity_mps if self.basis == "growth" else _less(self.velocity_mps, own_mps)
+
+    def level(self, own_mps: Vector) -> int:
+        level = wellclear.alert_level(self.standard, self.offset_m, self.relative_mps(own_mps))
+        # Growth alone does not tell a collision from a wide pass.
+        return min(level, 2) if self.basis == "growth" else level
+
+    def closing(self, own_mps: Vector) -> bool:
+        return wellclear.closest_approach(self.offset_m, self.relative_mps(own_mps)).time_s > 0
+
+    def coast(self, own_mps: Vector, elapsed_s: float) -> None:
+        (x, y, z), (vx, vy, vz) = self.offset_m, self.relative_mps(own_mps)
+        self.offset_m = (x + vx * elapsed_s, y + vy * elapsed_s, z + vz * elapsed_s)
+
+
+def within_reach(
+    tracks: Iterable[Track],
+    own_mps: Vector,
+    ahead_s: float,
+    volume: Volume,
+    climb_m: float = 0,
+    swerve_m: float = 0,
+) -> Iterator[Track]:
+    """Leaves out, cheaply, what no widening could bring into the volume. This runs on every track of every frame."""
+    own_north, own_east, own_down = own_mps
+    reach_m, height_m = 2 * volume.radius_m + swerve_m, 2 * volume.half_height_m + climb_m + MIXED_DATUM_M
+    for track in tracks:
+        if (offset_m := track.position_ned_m) is None:
+            if track.time_to_contact_s is not None:
+                yield track
+            continue
+        x, y, z = offset_m
+        vx, vy, vz = track.velocity_ned_mps or (0.0, 0.0, 0.0)
+        vx -= own_north
+        vy -= own_east
+        if (closing := -x * vx - y * vy) > 0:
+            time_s = closing / (vx * vx + vy * vy)
+            time_s = time_s if time_s < ahead_s else ahead_s
+            x += vx * time_s
+            y += vy * time_s
+        covariance = track.position_covariance_m2
+        gap_m = math.hypot(x, y) - reach_m
+        if gap_m > 0 and (covariance is None or gap_m * gap_m > covariance[0][0] + covariance[1][1]):
+            continue
+        gap_m = abs(z) - abs(vz - own_down) * ahead_s - height_m
+        if gap_m <= 0 or track.altitude_datum is None or (covariance and gap_m * gap_m <= covariance[2][2]):
+            yield track
+
+
+def is_grounded(track: Track) -> bool:
+    """Parked or taxiing. One on its take-off run is about to be traffic."""
+    return bool(track.on_ground) and math.hypot(*(track.velocity_ned_mps or (0.0,))) < _TAKE_OFF_MPS
+
+
+def size_of(track: Track) -> Size:
+    if track.icao is None:  # a drone with a transponder may be as large as any aircraft
+        if track.label == "drone":
+            return "drone"
+        if track.label == "bird":
+            return "bird"
+    return "aircraft"
+
+
+def threat_of(track: Track, own_mps: Vector, standard: Standard, span: int = 0) -> Threat | None:
+    """None if the track says too little. `span` picks from `SPANS_M`, for a track with no range."""
+    size = size_of(track)
+    standard = {"aircraft": standard, "drone": wellclear.DRONE, "bird": wellclear.BIRD}[size]
+    if track.position_ned_m is not None:
+        return _from_position(track, track.position_ned_m, own_mps, size, standard)
+    return _from_bearing(track, own_mps, size, standard, SPANS_M[size][span])
+
+
+def _from_position(track: Track, offset_m: Vector, own_mps: Vector, size: Size, standard: Standard) -> Threat:
+    velocity_mps = track.velocity_ned_mps or (0.0, 0.0, 0.0)
+    vx, vy, _ = relative_mps = _less(velocity_mps, own_mps)
+    time_s = wellclear.closest_approach(offset_m, relative_mps).time_s
+    # Only an error across the relative path changes the miss. One along it, as in a camera's range, does not.
+    north, east = (-vy, vx) if time_s else offset_m[:2]
+    across_m, up_m = _sigmas(track.position_covariance_m2, north, east)
+    across_mps, up_mps = _sigmas(track.velocity_covariance_m2ps2, north, east)
+    if track.velocity_ned_mps is None:
+        across_mps, up_mps, time_s = _UNKNOWN_SPEED_MPS, _UNKNOWN_SPEED_MPS, standard.preventive.within_s
+    horizontal_m, vertical_m = _margins_m(standard, time_s, across_m, up_m, across_mps, up_mps)
+    no_altitude = track.altitude_datum is None and track.sources == ["adsb"]
+    mixed = track.altitude_datum == "mixed"
+    if no_altitude or mixed:
+        vertical_m = _ANY_HEIGHT_M if no_altitude else max(vertical_m, MIXED_DATUM_M)
+    return Threat(
+        basis="position",
+        size=size,
+        offset_m=offset_m,
+        velocity_mps=velocity_mps,
+        horizontal_margin_m=horizontal_m,
+        vertical_margin_m=vertical_m,
+        standard=_widened(standard, horizontal_m, vertical_m),
+        altitudes_alike=not (no_altitude or mixed),
+    )
+
+
+def _from_bearing(
+    track: Track, own_mps: Vector, size: Size, standard: Standard, span_m: float
+) -> Threat | None:
+    """Bearing rates and growth give the whole relative motion but for its scale, which the span supplies."""
+    contact_s, azimuth_rad, elevation_rad = track.time_to_contact_s, track.azimuth_rad, track.elevation_rad
+    if not contact_s or azimuth_rad is None or elevation_rad is None:
+        return None
+    range_m = _CLOSING_MPS[size] * contact_s
+    range_m = min(range_m, span_m / track.size_rad) if track.size_rad else range_m / 2
+    sin_az, cos_az = math.sin(azimuth_rad), math.cos(azimuth_rad)
+    level_m, up_m = range_m * math.cos(elevation_rad), range_m * math.sin(elevation_rad)
+    x, y, z = level_m * cos_az, level_m * sin_az, -up_m
+    vx, vy, vz = -x / contact_s, -y / contact_s, -z / contact_s
+    horizontal_m = vertical_m = 0.0
+    if steadied := track.frame == "ned":  # otherwise the rates are mostly own-ship's rocking
+        turn, rise = track.azimuth_rate_radps or 0.0, track.elevation_rate_radps or 0.0
+        vx += own_mps[0] - turn * y - rise * up_m * cos_az
+        vy += own_mps[1] + turn * x - rise * up_m * sin_az
+        vz += own_mps[2] - rise * level_m
+        sigma_m = range_m * (track.bearing_sigma_rad or 0.0)
+        sigma_mps = range_m * (track.bearing_rate_sigma_radps or 0.0)
+        horizontal_m, vertical_m = _margins_m(standard, contact_s, sigma_m, sigma_m, sigma_mps, sigma_mps)
+    return Threat(
+        basis="bearing" if steadied else "growth",
+        size=size,
+        offset_m=(x, y, z),
+        velocity_mps=(vx, vy, vz),
+        horizontal_margin_m=horizontal_m,
+        vertical_margin_m=vertical_m,
+        standard=_widened(standard, horizontal_m, vertical_m),
+    )
+
+
+def _sigmas(
+    covariance: tuple[Vector, Vector, Vector] | None, north: float, east: float
+) -> tuple[float, float]:
+    """Standard deviations along that horizontal direction, and vertically."""
+    if covariance is None:
+        return 0.0, 0.0
+    (nn, ne, _), (_, ee, _), (_, _, dd) = covariance
+    length2 = north * north + east * east
+    along = (nn * north * north + 2 * ne * north * east + ee * east * east) / length2 if length2 else nn
+    return math.sqrt(max(along, 0.0)), math.sqrt(max(dd, 0.0))
+
+
+def _margins_m(
+    standard: Standard, time_s: float, across_m: float, up_m: float, across_mps: float, up_mps: float
+) -> tuple[float, float]:
+    """One standard deviation of the miss. A doubtful velocity at most doubles the volume, or all would alert."""
+    radius_m, half_height_m, _ = standard.well_clear
+    time_s = min(time_s, standard.preventive.within_s)
+    return (
+        math.hypot(across_m, min(across_mps * time_s, radius_m)),
+        math.hypot(up_m, min(up_mps * time_s, half_height_m)),
+    )
+
+
+def _widened(standard: Standard, horizontal_m: float, vertical_m: float) -> Standard:
+    return Standard._make(
+        [
+            Threshold(Volume(radius_m + horizontal_m, half_height_m + vertical_m, tau_s), within_s)
+            for (radius_m, half_height_m, tau_s), within_s in standard
+        ]
+    )
+
+
+def _less(a: Vector, b: Vector) -> Vector:
+    return a[0] - b[0], a[1] - b[1], a[2] - b[2]
