@@ -57,7 +57,9 @@ def render_silence(problem: str) -> RenderableType:
 
 def _alert_lines(alerts: list[Alert]) -> list[Text]:
     lines = [_level(alert.level).append(_describe(alert)) for alert in alerts[:_MAX_ALERTS]]
-    return lines + [Text(f"and {len(alerts) - len(lines)} more alerts", "yellow")] * (len(alerts) > len(lines))
+    return lines + [Text(f"and {len(alerts) - len(lines)} more alerts", "yellow")] * (
+        len(alerts) > len(lines)
+    )
 
 
 def _describe(alert: Alert) -> str:
@@ -73,7 +75,9 @@ def _describe(alert: Alert) -> str:
     if not alert.altitudes_alike:
         parts.append("height unsure")
     elif alert.vertical_miss_m is not None:
-        parts.append(f"{abs(alert.vertical_miss_m):.0f} m {'above' if alert.vertical_miss_m >= 0 else 'below'}")
+        parts.append(
+            f"{abs(alert.vertical_miss_m):.0f} m {'above' if alert.vertical_miss_m >= 0 else 'below'}"
+        )
     return "".join(f"  {part}" for part in parts + ["STALE"] * alert.stale)
 
 

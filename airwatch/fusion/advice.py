@@ -22,6 +22,7 @@ _HEADINGS_RAD = np.radians(np.arange(-175.0, 181.0, 5.0))
 _SHARES = np.array([1 / 3, 2 / 3, 1.0])  # of the greatest climb or descent
 _TIMES_S: Floats = np.concatenate([np.arange(0.0, 10), np.arange(10.0, 60, 2), np.arange(60.0, 131, 5)])
 _BEYOND_ALERT_S = 35.0  # a course must not merely put the conflict off until just after the alert time
+_MAX_TURN_RAD = math.radians(161)  # past this, own-ship might take the other way round
 _HOVER_MPS = 2.0  # below this, own-ship can leave in any direction
 
 _SPARE = 1.15  # new advice clears the volume by this factor if it can, so that noise does not undo it
@@ -58,7 +59,7 @@ class _Options(NamedTuple):
     turns_rad: Floats
     speeds_mps: Floats
     climbs_mps: Floats
-    possible: Array  # for each climb: within the floor, the ceiling and the vehicle's limits
+    possible: Array  # within the floor, the ceiling and the vehicle's limits
     clearance: Floats  # at 1 and above, clear
     danger: Floats
 
@@ -107,7 +108,7 @@ class Adviser:
         velocities_mps[..., 1] = options.speeds_mps * np.sin(options.headings_rad)
         velocities_mps[..., 2] = -options.climbs_mps[:, None]
         toward_mps = _toward_mps(velocities_mps, own_mps, alerted)
-        allowed = options.possible[:, None] & (toward_mps <= _TOWARD_MPS)
+        allowed = options.possible & (toward_mps <= _TOWARD_MPS)
         allowed[_PRESENT, _PRESENT] = True
         row = column = _STANDING
         if toward_mps[row, column] > 4 * _TOWARD_MPS or not self._keeps(t_ns, present, options, allowed):
@@ -161,6 +162,7 @@ class Adviser:
         table = np.array([_row(threat) for threat in threats], float).reshape(-1, 12)
         judge_courses(table, paths_m, -ups_m, _TIMES_S, clearance2, danger)
         clearance = np.sqrt(np.maximum(clearance2, 0))
+        possible = possible[:, None] & (hovering | (np.abs(turns_rad) <= _MAX_TURN_RAD))
         return _Options(headings_rad, turns_rad, speeds_mps, climbs_mps, possible, clearance, danger)
 
     def _room_m(self, alt_msl_m: float | None) -> tuple[float, float]:
@@ -176,7 +178,7 @@ class Adviser:
     def _keeps(self, t_ns: int, present: _Course, options: _Options, allowed: Array) -> bool:
         """Whether the standing advice still stands."""
         plan, clearance = self._plan, options.clearance
-        if plan is None or not options.possible[_STANDING]:
+        if plan is None or not options.possible[_STANDING, _STANDING]:
             return False
         if clearance[_STANDING, _STANDING] >= 1:
             own_way = t_ns > plan.flown_ns and not _alike(present, plan.course, 2)
@@ -188,7 +190,9 @@ class Adviser:
             return bool(danger[_STANDING, _STANDING] < _REVERSE**2 * danger[allowed].min())
         if (allowed & (clearance >= _SPARE)).any():
             return False
-        return bool(danger[_STANDING, _STANDING] <= (danger * np.where(reverses, _REVERSE, _RETHINK))[allowed].min())
+        return bool(
+            danger[_STANDING, _STANDING] <= (danger * np.where(reverses, _REVERSE, _RETHINK))[allowed].min()
+        )
 
     def _reverses(self, options: _Options) -> Array:
         turn_sense, climb_mps = (self._plan.turn_sense, self._plan.course.climb_mps) if self._plan else (0, 0)
@@ -226,7 +230,7 @@ class Adviser:
         course, maintained = self._plan.course, self._advice is not None and self._advice.action == "maintain"
         on_course = _alike(present, course, 2 if maintained else 1)
         is_clear = options.clearance[row, column] >= 1
-        clear = is_clear & options.possible[:, None] & (options.clearance >= 1)
+        clear = is_clear & options.possible & (options.clearance >= 1)
         moving = course.speed_mps > 0
         return Advice(
             action="no_clear_option" if not is_clear else "maintain" if on_course else "manoeuvre",

@@ -11,6 +11,8 @@ from airwatch.core.observations.base import Observation
 from airwatch.core.observations.camera import CameraObservation
 from airwatch.fusion.ownship import OwnshipHistory
 
+_USEFUL_RANGE_M = 300.0  # sky searched to less than this may hold an aircraft that is seconds away
+
 
 def describe_coverage(sensor: SensorHealth, last: Observation | None, ownship: OwnshipHistory) -> Coverage:
     coverage = Coverage(
@@ -30,10 +32,11 @@ def describe_coverage(sensor: SensorHealth, last: Observation | None, ownship: O
 
 
 def is_searched(coverage: Sequence[Coverage], directions_ned: Floats) -> Array:
-    """Whether a working camera searched the sky in each direction. The last axis holds vectors of any length."""
+    """Whether a working camera searched the sky for aircraft in each direction. The last axis holds vectors of any length."""
     searched = np.zeros(directions_ned.shape[:-1], bool)
     for view in coverage:
-        if view.state in ("ok", "degraded") and view.frame == "ned" and view.corners_rad and view.searched:
+        watching = view.state in ("ok", "degraded") and (view.range_m or 0) >= _USEFUL_RANGE_M
+        if watching and view.frame == "ned" and view.corners_rad and view.searched:
             # The corners of a centred lens are equally far from its axis, so they span the image's plane.
             origin, right, _, down = (direction_from_angles(*corner) for corner in view.corners_rad)
             depth, x, y = np.moveaxis(

@@ -7,6 +7,7 @@ from airwatch.core.messages import Alert, OwnshipState, SensorHealth, Track
 from airwatch.core.messages.base import Alerting
 from airwatch.fusion.threats import MIXED_DATUM_M
 
+_SHORT_RANGE = frozenset({"depth", "lidar"})
 _PLACING_NS = 10 * SECOND  # every emitter is heard a little before its position is decoded
 
 
@@ -26,6 +27,8 @@ def judge_readiness(
         reasons.append("no own position to compare ADS-B traffic with")
     if seeing - usable - {"adsb"}:
         reasons.append("no own attitude to steady camera bearings")
+    if usable and usable <= _SHORT_RANGE:
+        reasons.append("only short-range sensors watch, which see no aircraft in time")
     if unplaced and has_position:
         reasons.append("an aircraft heard near our altitude gives no position")
     if not all(alert.altitudes_alike for alert in alerts):

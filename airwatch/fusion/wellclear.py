@@ -53,7 +53,7 @@ def _cylinders(well_clear: Volume, collision: Volume) -> Standard:
 
 NEAR_COLLISION = Volume(500 * FOOT_M, 100 * FOOT_M)
 _DO_365 = Volume(0.66 * 1852, 450 * FOOT_M, 35)
-SMALL_COLLISION = Volume(50 * FOOT_M, 15 * FOOT_M)
+SMALL_COLLISION = Volume(2, 1)
 
 STANDARDS = {
     "astm-f3442": _cylinders(Volume(2000 * FOOT_M, 250 * FOOT_M), NEAR_COLLISION),
@@ -63,9 +63,9 @@ STANDARDS = {
         Threshold(_DO_365, 25),
     ),
 }
-# No standard covers these. Neither holds its course for long, so they are judged less far ahead.
-DRONE = Standard(Threshold(Volume(60, 20), 25), Threshold(Volume(60, 20), 15), Threshold(SMALL_COLLISION, 10))
-BIRD = Standard(Threshold(Volume(30, 10), 10), Threshold(Volume(30, 10), 5), Threshold(SMALL_COLLISION, 3))
+# No standard covers these. They are small enough for formation flight, and neither holds a course for long.
+DRONE = Standard(Threshold(Volume(5, 3), 15), Threshold(Volume(5, 3), 8), Threshold(SMALL_COLLISION, 5))
+BIRD = Standard(Threshold(Volume(3, 2), 8), Threshold(Volume(3, 2), 5), Threshold(SMALL_COLLISION, 3))
 
 
 def closest_approach(offset_m: Vector, velocity_mps: Vector) -> Approach:
