@@ -32,7 +32,7 @@ def describe_coverage(sensor: SensorHealth, last: Observation | None, ownship: O
 
 
 def is_searched(coverage: Sequence[Coverage], directions_ned: Floats) -> Array:
-    """Whether a working camera searched the sky for aircraft in each direction. The last axis holds vectors of any length."""
+    """Whether a working camera searched the sky for aircraft in each direction, given along the last axis."""
     searched = np.zeros(directions_ned.shape[:-1], bool)
     for view in coverage:
         watching = view.state in ("ok", "degraded") and (view.range_m or 0) >= _USEFUL_RANGE_M
