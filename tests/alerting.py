@@ -37,6 +37,7 @@ def heard(position, velocity=(-45.0, 0.0, 0.0), id=1, **fields):
         "age_s": 0.1,
         "icao": f"{id:06X}",
         "altitude_datum": "pressure",
+        "alt_pressure_m": 500 - position[2],
         "frame": "ned",
         "azimuth_rad": azimuth,
         "elevation_rad": elevation,

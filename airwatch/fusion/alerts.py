@@ -10,7 +10,7 @@ from airwatch.core.messages.base import Vector
 from airwatch.core.settings.alerts import AlertSettings
 from airwatch.fusion.advice import Adviser
 from airwatch.fusion.readiness import Unplaced, judge_readiness
-from airwatch.fusion.threats import SPANS_M, Threat, is_grounded, threat_of, within_reach
+from airwatch.fusion.threats import SPANS_M, Threat, is_grounded, is_harmless, threat_of, within_reach
 from airwatch.fusion.wellclear import STANDARDS, closest_approach, conflict_s
 
 MAX_ORPHANS = 64  # alerts that have outlived their tracks
@@ -54,8 +54,9 @@ class _Watch:
         self._until_ns = list(map(max, self._until_ns, earlier._until_ns))
 
     def is_same_object(self, track: Track) -> bool:
-        if self.track.icao is not None:
-            return track.icao == self.track.icao
+        if self.track.icao or self.track.address:
+            same = (track.icao, track.address) == (self.track.icao, self.track.address)
+            return same and not (track.address_shared or self.track.address_shared)
         if track.azimuth_rad is None or track.elevation_rad is None or track.sources == ["adsb"]:
             return False
         cosine = direction_from_angles(track.azimuth_rad, track.elevation_rad) @ self.threat.offset_m
@@ -139,7 +140,7 @@ class Alerter:
             if (track := watched.get(number)) is None:
                 # A merged track's heir is there at once. Later, only another alert can take this one's place.
                 self._bereave(number, list(watched.values()) if watch.orphan else tracks)
-            elif is_grounded(track):
+            elif is_grounded(track) or (watch.threat.basis != "position" and _seen_harmless(track)):
                 del watches[number]
             else:
                 threat = threat_of(track, self._own_mps, self._standard)
@@ -200,6 +201,10 @@ class Alerter:
                 if threat and threat.basis != "growth":
                     others.append(threat)
         return self._adviser.advise(t_ns, self._own_mps, own.alt_msl_m, alerted, others, coverage)
+
+
+def _seen_harmless(track: Track) -> bool:
+    return track.position_ned_m is None and track.age_s <= _STALE_S and is_harmless(track)
 
 
 def _urgency(alert: Alert) -> tuple[int, float, float, int]:

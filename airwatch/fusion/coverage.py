@@ -9,6 +9,7 @@ from airwatch.core.geometry import angles_from_direction, direction_from_angles,
 from airwatch.core.messages import Coverage, SensorHealth
 from airwatch.core.observations.base import Observation
 from airwatch.core.observations.camera import CameraObservation
+from airwatch.core.observations.points import was_searched
 from airwatch.fusion.ownship import OwnshipHistory
 
 _USEFUL_RANGE_M = 300.0  # sky searched to less than this may hold an aircraft that is seconds away
@@ -42,13 +43,6 @@ def is_searched(coverage: Sequence[Coverage], directions_ned: Floats) -> Array:
             depth, x, y = np.moveaxis(
                 directions_ned @ np.linalg.pinv([origin, right - origin, down - origin]), -1, 0
             )
-            inside = (x >= 0) & (x < depth) & (y >= 0) & (y < depth)
-            cells = (
-                np.frombuffer("".join(view.searched).encode(), "S1").reshape(len(view.searched), -1) == b"1"
-            )
-            rows, columns = (
-                y[inside] / depth[inside] * cells.shape[0],
-                x[inside] / depth[inside] * cells.shape[1],
-            )
-            searched[inside] |= cells[rows.astype(int), columns.astype(int)]
+            depth = np.where(depth > 0, depth, np.nan)
+            searched |= was_searched(view.searched, x / depth, y / depth)
     return searched

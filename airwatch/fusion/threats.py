@@ -24,6 +24,7 @@ _CLOSING_MPS: dict[Size, float] = {
     "drone": 50.0,
     "bird": 40.0,
 }  # the most that is supposed
+_SLOWEST_GROWTH_PS = 1 / 120
 _TAKE_OFF_MPS = 25.0  # faster than any taxiing
 _UNKNOWN_SPEED_MPS = 50.0
 _ANY_HEIGHT_M = 1e6
@@ -98,8 +99,18 @@ def within_reach(
         if gap_m > 0 and (covariance is None or gap_m * gap_m > covariance[0][0] + covariance[1][1]):
             continue
         gap_m = abs(z) - abs(vz - own_down) * ahead_s - height_m
-        if gap_m <= 0 or track.altitude_datum is None or (covariance and gap_m * gap_m <= covariance[2][2]):
+        if gap_m <= 0 or _has_no_altitude(track) or (covariance and gap_m * gap_m <= covariance[2][2]):
             yield track
+
+
+def _has_no_altitude(track: Track) -> bool:
+    return track.alt_pressure_m is None and track.alt_ellipsoid_m is None
+
+
+def is_harmless(track: Track) -> bool:
+    """For a track with no range: its image is known to grow too slowly for any conflict."""
+    rate_ps, sigma_ps = track.growth_rate_ps, track.growth_rate_sigma_ps
+    return rate_ps is not None and sigma_ps is not None and rate_ps + 2 * sigma_ps < _SLOWEST_GROWTH_PS
 
 
 def is_grounded(track: Track) -> bool:
@@ -108,7 +119,7 @@ def is_grounded(track: Track) -> bool:
 
 
 def size_of(track: Track) -> Size:
-    if track.icao is None:  # a drone with a transponder may be as large as any aircraft
+    if not (track.icao or track.address):  # a drone with a transponder may be as large as any aircraft
         if track.label == "drone":
             return "drone"
         if track.label == "bird":
@@ -136,10 +147,12 @@ def _from_position(track: Track, offset_m: Vector, own_mps: Vector, size: Size, 
     if track.velocity_ned_mps is None:
         across_mps, up_mps, time_s = _UNKNOWN_SPEED_MPS, _UNKNOWN_SPEED_MPS, standard.preventive.within_s
     horizontal_m, vertical_m = _margins_m(standard, time_s, across_m, up_m, across_mps, up_mps)
-    no_altitude = track.altitude_datum is None and track.sources == ["adsb"]
-    mixed = track.altitude_datum == "mixed"
-    if no_altitude or mixed:
-        vertical_m = _ANY_HEIGHT_M if no_altitude else max(vertical_m, MIXED_DATUM_M)
+    # A camera or a depth sensor measures height from own-ship, which needs no datum.
+    alike = track.altitude_datum != "mixed" and (
+        track.altitude_datum is not None or track.sources != ["adsb"]
+    )
+    if not alike:
+        vertical_m = _ANY_HEIGHT_M if _has_no_altitude(track) else max(vertical_m, MIXED_DATUM_M)
     return Threat(
         basis="position",
         size=size,
@@ -148,7 +161,7 @@ def _from_position(track: Track, offset_m: Vector, own_mps: Vector, size: Size, 
         horizontal_margin_m=horizontal_m,
         vertical_margin_m=vertical_m,
         standard=_widened(standard, horizontal_m, vertical_m),
-        altitudes_alike=not (no_altitude or mixed),
+        altitudes_alike=alike,
     )
 
 
@@ -161,6 +174,7 @@ def _from_bearing(
         return None
     range_m = _CLOSING_MPS[size] * contact_s
     range_m = min(range_m, span_m / track.size_rad) if track.size_rad else range_m / 2
+    range_m = max(range_m, track.range_at_least_m or 0.0)
     sin_az, cos_az = math.sin(azimuth_rad), math.cos(azimuth_rad)
     level_m, up_m = range_m * math.cos(elevation_rad), range_m * math.sin(elevation_rad)
     x, y, z = level_m * cos_az, level_m * sin_az, -up_m

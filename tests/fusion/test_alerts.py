@@ -89,7 +89,7 @@ def test_mixed_altitudes_widen_the_volume_and_say_so():
 
 
 def test_no_altitude_counts_at_any_height():
-    message = Judge().at(0, heard((3000, 0, -5000), altitude_datum=None))
+    message = Judge().at(0, heard((3000, 0, -5000), altitude_datum="mixed", alt_pressure_m=None))
     assert (message.alerts[0].altitudes_alike, message.alerts[0].vertical_margin_m) == (False, None)
     assert message.advice.climb_mps == 0
 
@@ -168,6 +168,13 @@ def test_a_coasting_track_cannot_talk_its_alert_down():
     judge = Judge()
     assert judge.level(0, heard((2000, 0, 0))) == 2
     assert [judge.level(t, heard((2000 - 60 * t, 900, 0), age_s=t + 3)) for t in range(1, 20)] == [2] * 19
+
+
+def test_an_image_that_proves_not_to_grow_clears_but_one_in_doubt_does_not():
+    judge = Judge()
+    judge.at(0, seen(20))
+    assert judge.level(6, seen(None, growth_rate_ps=0.0, growth_rate_sigma_ps=0.02)) == 3
+    assert judge.level(7, seen(None, growth_rate_ps=0.0, growth_rate_sigma_ps=0.002)) == 0
 
 
 def test_losing_own_pose_keeps_the_alert():
