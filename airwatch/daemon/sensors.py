@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from airwatch.core.settings.adsb import AdsbSettings
 from airwatch.core.settings.base import SensorSettings
+from airwatch.core.settings.depth import DepthSettings, LidarSettings
 from airwatch.core.settings.inference import InferenceSettings
 from airwatch.core.settings.ins import InsSettings
 from airwatch.core.settings.thermal import ThermalSettings
@@ -41,6 +42,18 @@ def _ins(settings: InsSettings) -> Source:
     return open_ins(settings)
 
 
+def _depth_camera(settings: DepthSettings) -> Source:
+    from airwatch.drivers.depth import open_depth
+
+    return open_depth(settings)
+
+
+def _lidar(settings: LidarSettings) -> Source:
+    from airwatch.drivers.lidar import open_lidar
+
+    return open_lidar(settings)
+
+
 def _thermal_engine(settings: ThermalSettings, inference: InferenceSettings) -> Engine:
     from airwatch.engines.thermal.engine import ThermalEngine
 
@@ -53,6 +66,18 @@ def _adsb_engine(settings: AdsbSettings, _: InferenceSettings) -> Engine:
     return AdsbEngine(settings)
 
 
+def _depth_engine(settings: DepthSettings, inference: InferenceSettings) -> Engine:
+    from airwatch.engines.depth.engine import DepthEngine
+
+    return DepthEngine(settings, inference)
+
+
+def _lidar_engine(settings: LidarSettings, inference: InferenceSettings) -> Engine:
+    from airwatch.engines.depth.engine import LidarEngine
+
+    return LidarEngine(settings, inference)
+
+
 def _pose_engine(settings: InsSettings, _: InferenceSettings) -> Engine:
     from airwatch.engines.pose import PoseEngine
 
@@ -62,5 +87,7 @@ def _pose_engine(settings: InsSettings, _: InferenceSettings) -> Engine:
 KINDS = {
     "thermal": Kind(ThermalSettings, _camera, _thermal_engine, slots=4, newest_only=True),
     "adsb": Kind(AdsbSettings, _radio, _adsb_engine, slots=32, newest_only=False),
+    "depth": Kind(DepthSettings, _depth_camera, _depth_engine, slots=3, newest_only=True),
+    "lidar": Kind(LidarSettings, _lidar, _lidar_engine, slots=3, newest_only=True),
     "ins": Kind(InsSettings, _ins, _pose_engine, slots=256, newest_only=False),
 }

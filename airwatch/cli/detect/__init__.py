@@ -6,5 +6,7 @@ for _kind, _help in {
     "thermal": "Find aircraft in thermal videos and pictures.",
     "horizon": "Find the horizon in thermal or colour videos and pictures.",
     "adsb": "Decode 1090 MHz recordings.",
+    "depth": "Find and locate drones in depth maps.",
+    "lidar": "Find and locate drones in LIDAR scans.",
 }.items():
     app.command(f"airwatch.cli.detect.{_kind}:detect", name=_kind, help=_help)

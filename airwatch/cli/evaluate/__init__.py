@@ -6,6 +6,8 @@ for _kind, _help in {
     "thermal": "Score the thermal detector.",
     "horizon": "Score the horizon finders.",
     "adsb": "Score the ADS-B demodulator.",
+    "depth": "Score the drone detector on depth maps.",
+    "lidar": "Score the drone detector on LIDAR scans.",
     "tracking": "Score the track manager.",
     "alerts": "Check the well-clear geometry against a table of encounters.",
     "encounters": "Fly simulated encounters, following the advice.",

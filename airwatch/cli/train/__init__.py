@@ -11,6 +11,7 @@ app = App(name="train", help="Train a model. Needs the `train` extra.")
 for _kind, _help in {
     "thermal": "Train the thermal detector.",
     "horizon": "Train the horizon network.",
+    "depth": "Train the drone detector of depth cameras and LIDARs.",
 }.items():
     app.command(f"airwatch.cli.train.{_kind}:train", name=_kind, help=_help)
 

@@ -13,7 +13,7 @@ from airwatch.core.geometry import rotation_from_euler
 from airwatch.core.messages.base import Box
 from airwatch.lab.depth.backgrounds import Backdrop
 from airwatch.sim.drones import make_drone
-from airwatch.sim.solids import moved, seen_from
+from airwatch.sim.solids import corners, moved, seen_from
 from airwatch.sim.stereo import StereoRig, expose, make_sky
 
 
@@ -23,6 +23,7 @@ class Placed(NamedTuple):
     solids: Floats
     position_m: Floats
     span_m: float
+    height_m: float  # when level
     box: Box = (0, 0, 0, 0)  # of what is in the picture
     share: float = 1.0  # of its outline that is in the picture
 
@@ -39,7 +40,7 @@ class Flock(NamedTuple):
         span_m, (roll, pitch) = self.span_m(), rng.normal(0, 0.2, 2)
         attitude = rotation_from_euler(roll, pitch, 0) @ rotation_from_euler(0, 0, rng.uniform(0, math.tau))
         solids = make_drone(str(rng.choice(self.shapes)), span_m, rng)
-        return Placed(moved(solids, attitude, position_m), position_m, span_m)
+        return Placed(moved(solids, attitude, position_m), position_m, span_m, float(np.ptp(corners(solids)[..., 2])))
 
 
 def viewpoint(place: Floats, rng: Generator, indoors: bool) -> Floats:

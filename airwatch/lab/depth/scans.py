@@ -8,7 +8,7 @@ from numpy.random import Generator
 from airwatch.core.arrays import Array, Floats, Floats32
 from airwatch.lab.depth.maps import Flock, Placed
 from airwatch.sim.lidar import FLIP, Lidar, measure
-from airwatch.sim.solids import cast, corners
+from airwatch.sim.solids import cast
 
 _CLEAR_M = 0.6
 
@@ -38,10 +38,6 @@ class Rays(NamedTuple):
 class Target(NamedTuple):
     drone: Placed
     returns_m: Floats32  # its points in the scan, forward-right-down
-
-    @property
-    def height_m(self) -> float:
-        return float(np.ptp(corners(self.drone.solids)[..., 2]))
 
 
 def scan_with_drones(
