@@ -21,6 +21,7 @@ from airwatch.drivers.base import DeviceSource, Link, run_blocking
 from airwatch.drivers.camera import open_camera
 from airwatch.drivers.stereo_calibration import Rectifier, eye_size
 
+_LEAST_TEXTURE = 12  # Sobel's answer to 1.5 grey levels a pixel
 _NEAREST_M = 1.3  # the search range, and so the time taken, grows as this shrinks
 
 
@@ -35,6 +36,7 @@ class StereoMatcher:
             P1=200,
             P2=800,
             disp12MaxDiff=1,
+            preFilterCap=63,
             uniquenessRatio=10,
             speckleWindowSize=12,  # the usual 100 would erase a drone at 15 m
             speckleRange=2,
@@ -44,7 +46,9 @@ class StereoMatcher:
     def depth_m(self, left: Array, right: Array) -> Floats32:
         """In the left camera, from 8-bit grey images. NaN where nothing matched."""
         disparity = self._matcher.compute(left, right).astype(np.float32)
-        disparity[disparity <= 0] = np.nan
+        # Matching fills plain sky, and a covered lens, with random disparities.
+        texture = cv2.blur(cv2.convertScaleAbs(cv2.Sobel(left, cv2.CV_16S, 1, 0)), (5, 5))
+        disparity[(disparity <= 0) | (texture < _LEAST_TEXTURE)] = np.nan
         return np.divide(self._depth_times_disparity, disparity, out=disparity)
 
 

@@ -129,3 +129,12 @@ def test_a_raw_stereo_pair_gives_the_true_depth_from_a_file_and_live(tmp_path):
     np.testing.assert_array_equal(split_depth_sample(link.samples[0].data)[0], depth_m)
     with pytest.raises(DeviceError, match="does not exist"):
         read_until(open_depth(DepthSourceSettings(source="/dev/v4l/by-id/absent", **stereo)), lambda _: False)
+
+
+def test_a_covered_stereo_camera_measures_nothing(tmp_path):
+    (tmp_path / "SN1.conf").write_text(CONF)
+    cv2.imwrite(
+        str(tmp_path / "dark.png"), np.random.default_rng(0).normal(12, 1.5, (376, 1344)).astype(np.uint8)
+    )
+    (depth_m,) = depth_of(tmp_path / "dark.png", calibration=tmp_path / "SN1.conf")
+    assert np.isfinite(depth_m).mean() < 0.005
