@@ -19,7 +19,7 @@ class Track(Struct, kw_only=True):
     age_s: float
     """Time since its position or bearing was last measured; with neither, since it was last heard."""
     label: str = "unknown"
-    """`airplane`, `helicopter`, `drone`, `bird`, `ground` (a vehicle) or `unknown`. Treat `unknown` as a crewed aircraft."""
+    """`airplane`, `helicopter`, `drone`, `bird`, `ground` (a vehicle) or `unknown`. Treat `unknown` as crewed."""
     icao: str | None = None
     """Its 24-bit address, as six hexadecimal digits. Null if the address is not an ICAO one."""
     address: str | None = None
@@ -33,7 +33,7 @@ class Track(Struct, kw_only=True):
     emergency: str | None = None
     """The emergency that it declares."""
     visual: Visual | None = None
-    """For one that broadcasts: `seen` there; `not_seen` though it should be plain; or that, with a stranger near it: `elsewhere`."""
+    """`seen` where it says it is; `not_seen` though it should be plain; `elsewhere` if a stranger is seen near."""
     callsign: str | None = None
     """As broadcast. This is outside text."""
     frame: Literal["ned", "body"] | None = None
@@ -75,7 +75,7 @@ class Track(Struct, kw_only=True):
     velocity_covariance_m2ps2: tuple[Vector, Vector, Vector] | None = None
     """Covariance of `velocity_ned_mps`."""
     altitude_datum: Literal["ellipsoid", "pressure", "mixed"] | None = None
-    """How its height was compared with ours. `mixed`: not like with like, or a height is unknown; the covariance is wider."""
+    """How its height was compared with ours. `mixed`: not like with like, or not at all; the covariance is wider."""
     on_ground: bool | None = None
     """As broadcast."""
     lat_deg: float | None = None

@@ -1,6 +1,7 @@
 """What a depth camera or a LIDAR hands to fusion: objects with a position, and the volume that was searched."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from msgspec import Struct
@@ -29,7 +30,7 @@ class Volume(Struct, kw_only=True, frozen=True):
     min_range_m: float = 0.0
     azimuth_rad: tuple[float, float] = (-math.pi, math.pi)  # left and right edges
     elevation_rad: tuple[float, float] = (-math.pi / 2, math.pi / 2)  # lower and upper edges
-    searched: list[str] = ["1"]  # the sector as rows of equal cells from its top left: "1" where searched
+    searched: tuple[str, ...] = ("1",)  # the sector as rows of equal cells from its top left: "1" where searched
     mount_rad: Vector = (0.0, 0.0, 0.0)  # roll, pitch and yaw from looking along the nose
     mount_sigma_rad: float = 0.0
 
@@ -45,7 +46,7 @@ class Volume(Struct, kw_only=True, frozen=True):
         range_m = np.sqrt(x * x + y * y + z * z)
         across = (np.arctan2(y, x) - left) / (right - left)
         down = (high - np.arctan2(-z, np.hypot(x, y))) / (high - low)
-        return (
+        return np.asarray(
             (self.min_range_m <= range_m)
             & (range_m <= self.range_m)
             & was_searched(self.searched, across, down)
@@ -58,7 +59,7 @@ class PointsObservation(Observation, kw_only=True, frozen=True):
     points: list[Point] = []
 
 
-def was_searched(cells: list[str], across: Floats, down: Floats) -> Array:
+def was_searched(cells: Sequence[str], across: Floats, down: Floats) -> Array:
     """Look up places given as fractions of a grid's width and height. Outside it, and at NaN, is False."""
     inside = (across >= 0) & (across < 1) & (down >= 0) & (down < 1)
     if not cells or not cells[0]:

@@ -23,7 +23,7 @@ class Plane:
 
     def offset_m(self, other: "Plane") -> Floats:
         north, east, down = (other.ecef_from_ned[:, 2] @ self.ecef_from_ned).tolist()
-        return self.radii_m * (north, east) / -max(down, 1e-3)
+        return np.asarray(self.radii_m * (north, east) / -max(down, 1e-3))
 
 
 def normals(ecef_from_ned: Floats, radii_m: Floats, offsets_m: Floats) -> Floats:

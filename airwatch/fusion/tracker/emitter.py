@@ -63,8 +63,7 @@ class Emitter:
             self._restart(_NORTH_EAST, 0.0, 1e8)
             if self.velocity is None or position.t_ns - self.velocity.t_ns > 5 * SECOND:
                 self._restart([3, 4], 0.0, _SPEED_SIGMA_MPS**2)
-        misfit, *trial = self._try_position(position, there)
-        if not self._accept(position.t_ns, misfit, *trial):
+        if not self._accept(position.t_ns, *self._try_position(position, there)):
             return False
         self.positions += 1
         if self.position is None or position.t_ns > self.position.t_ns:

@@ -58,8 +58,8 @@ class Joiner:
         pairs = []
         for rows in self.groups(parts).values():
             if len(rows) > 1:
-                lead = min(rows, key=lambda row: (parts[row].sensor != ADSB, -parts[row].life_s))
-                pairs += [(lead, row) for row in rows if row != lead]
+                first = min(rows, key=lambda row: (parts[row].sensor != ADSB, -parts[row].life_s))
+                pairs += [(first, row) for row in rows if row != first]
         strained_ns, self._strained_ns = self._strained_ns, {}
         if not pairs:
             return

@@ -183,7 +183,7 @@ class ScanTracker(ABC):
         rows = np.flatnonzero(sound)
         rows = rows[np.argsort(-scan.score[rows], kind="stable")[:MAX_DETECTIONS]]
         self._counters["detections_dropped"] += len(sound) - len(rows)
-        return scan._make([*(column[rows] for column in scan[:-1]), scan.resolution])  # type: ignore[index]
+        return Scan._make([column[rows] if isinstance(column, np.ndarray) else column for column in scan])
 
     def _update(self, scan: Scan, matrix: Floats, open_: Array, watched: Array, space: float) -> Floats:
         """Weigh a scan, and return how far each detection is left unexplained.
@@ -196,9 +196,9 @@ class ScanTracker(ABC):
         birth_odds = steady_births + min(_THERE_AT_FIRST / clutter, 1.0) * (1 - found) ** self._scans
         merit = np.clip(scan.score, 0.2, 0.8)
         merit /= 1 - merit
-        miss_cost = -math.log(1 - found)
+        whole_cost = -math.log(1 - found)
         miss_cost = watched * np.where(
-            tracks.confirmed, min(miss_cost, _MISS_COST_PS * self._period_s), miss_cost
+            tracks.confirmed, min(whole_cost, _MISS_COST_PS * self._period_s), whole_cost
         )
         unseen = np.exp(-miss_cost)
 

@@ -47,7 +47,7 @@ class Visibility:
                 )
                 glimpsed |= (towards @ camera.directions.T > np.cos(3 * sigma_rad)[:, None]).any(1)
         strangers = [row for row in alone if parts[row].reach_m and parts[row].unseen_s < FRESH_S]
-        elsewhere = (towards @ polar.axes[strangers, 0].T > math.cos(_NEARBY_RAD)).any(1)
+        elsewhere = np.asarray((towards @ polar.axes[strangers, 0].T > math.cos(_NEARBY_RAD)).any(1))
         change_s = dt_s * np.where(watched & ~glimpsed, 1, -1)
         for row, step_s, near in zip(rows, change_s.tolist(), elsewhere.tolist(), strict=True):
             key = parts[row].key
