@@ -1,0 +1,1 @@
+"""Scoring the track manager: against peers, for consistency, and on real trajectories."""
