@@ -1,10 +1,18 @@
 """What each sensor is watching."""
 
-from airwatch.core.geometry import angles_from_direction, ned_from_body
+from collections.abc import Sequence
+
+import numpy as np
+
+from airwatch.core.arrays import Array, Floats
+from airwatch.core.geometry import angles_from_direction, direction_from_angles, ned_from_body
 from airwatch.core.messages import Coverage, SensorHealth
 from airwatch.core.observations.base import Observation
 from airwatch.core.observations.camera import CameraObservation
+from airwatch.core.observations.points import was_searched
 from airwatch.fusion.ownship import OwnshipHistory
+
+_USEFUL_RANGE_M = 300.0  # sky searched to less than this may hold an aircraft that is seconds away
 
 
 def describe_coverage(sensor: SensorHealth, last: Observation | None, ownship: OwnshipHistory) -> Coverage:
@@ -22,3 +30,19 @@ def describe_coverage(sensor: SensorHealth, last: Observation | None, ownship: O
         )
         coverage.searched, coverage.range_m = last.view.searched, last.view.range_m
     return coverage
+
+
+def is_searched(coverage: Sequence[Coverage], directions_ned: Floats) -> Array:
+    """Whether a working camera searched the sky for aircraft in each direction, given along the last axis."""
+    searched = np.zeros(directions_ned.shape[:-1], bool)
+    for view in coverage:
+        watching = view.state in ("ok", "degraded") and (view.range_m or 0) >= _USEFUL_RANGE_M
+        if watching and view.frame == "ned" and view.corners_rad and view.searched:
+            # The corners of a centred lens are equally far from its axis, so they span the image's plane.
+            origin, right, _, down = (direction_from_angles(*corner) for corner in view.corners_rad)
+            depth, x, y = np.moveaxis(
+                directions_ned @ np.linalg.pinv([origin, right - origin, down - origin]), -1, 0
+            )
+            depth = np.where(depth > 0, depth, np.nan)
+            searched |= was_searched(view.searched, x / depth, y / depth)
+    return searched
