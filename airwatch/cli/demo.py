@@ -24,22 +24,25 @@ def demo(
     Parameters
     ----------
     scenario
-        The flight to simulate.
+        `traffic`: aircraft, by thermal camera and ADS-B. `swarm`: three drones, by depth camera.
     duration
         Stop after this many seconds of flight.
     bind
         Publish here, for your own subscribers, instead of at a private address.
     """
-    from airwatch.lab.rig import start_rig
-    from airwatch.sim.payload import render_signals
-    from airwatch.sim.scenarios import SCENARIOS
+    from airwatch.lab.rig import start_daemon
+    from airwatch.sim.demos import DEMOS
 
-    if scenario not in SCENARIOS:
-        raise InputError(f"There is no scenario {scenario!r}; the scenarios are: {', '.join(SCENARIOS)}.")
+    if scenario not in DEMOS:
+        raise InputError(f"There is no scenario {scenario!r}; the scenarios are: {', '.join(DEMOS)}.")
     for number in (signal.SIGTERM, signal.SIGHUP):  # unwind, so that the daemon is stopped too
         signal.signal(number, signal.default_int_handler)
-    with suppress(KeyboardInterrupt), start_rig(render_signals(SCENARIOS[scenario]), bind) as rig:
+    with (
+        suppress(KeyboardInterrupt),
+        DEMOS[scenario]() as tables,
+        start_daemon(tables, bind) as (daemon, endpoint),
+    ):
         end_s = time.monotonic() + (duration or math.inf)
-        follow(rig.endpoint, (), json, going=lambda: time.monotonic() < end_s and rig.daemon.poll() is None)
-        if rig.daemon.poll():
+        follow(endpoint, (), json, going=lambda: time.monotonic() < end_s and daemon.poll() is None)
+        if daemon.poll():
             raise AirwatchError("The daemon failed, for the reason printed above.")

@@ -9,7 +9,7 @@ from airwatch.core.geometry import angles_from_direction, direction_from_angles,
 from airwatch.core.messages import Coverage, SensorHealth
 from airwatch.core.observations.base import Observation
 from airwatch.core.observations.camera import CameraObservation
-from airwatch.core.observations.points import was_searched
+from airwatch.core.observations.points import PointsObservation, was_searched
 from airwatch.fusion.ownship import OwnshipHistory
 
 _USEFUL_RANGE_M = 300.0  # sky searched to less than this may hold an aircraft that is seconds away
@@ -29,6 +29,13 @@ def describe_coverage(sensor: SensorHealth, last: Observation | None, ownship: O
             map(angles_from_direction, corners if rotation is None else corners @ rotation.T)
         )
         coverage.searched, coverage.range_m = last.view.searched, last.view.range_m
+    if sensor.state in ("ok", "degraded") and isinstance(last, PointsObservation) and last.volume:
+        volume = last.volume
+        coverage.sector_rad, coverage.mount_rad = (
+            (*volume.azimuth_rad, *volume.elevation_rad),
+            volume.mount_rad,
+        )
+        coverage.searched, coverage.range_m = list(volume.searched), volume.range_m
     return coverage
 
 

@@ -22,7 +22,9 @@ def _rotors(rng: Generator, hubs: Floats, radius: float) -> Floats:
     motors = upright(CYLINDER, hubs, np.array([0.04, 0.04, 0.05]) * rng.uniform(0.7, 1.5), _PAINT)
     above = hubs - (0, 0, 0.07)
     if rng.random() < 0.4:
-        return np.vstack([motors, upright(CYLINDER, above, (radius, radius, rng.uniform(0.005, 0.02)), _PAINT)])
+        return np.vstack(
+            [motors, upright(CYLINDER, above, (radius, radius, rng.uniform(0.005, 0.02)), _PAINT)]
+        )
     angles = rng.uniform(0, math.pi, len(hubs))
     blades = radius * np.column_stack([np.cos(angles), np.sin(angles), 0 * angles])
     return np.vstack([motors, rods(above - blades, above + blades, 0.014, _PAINT)])
@@ -71,7 +73,10 @@ def _tricopter(rng: Generator) -> list[Floats]:
 
 
 def _helicopter(rng: Generator) -> list[Floats]:
-    boom, rotor = rods((0, 0, 0), (-1.1, 0, -0.05), 0.035, _PAINT), _rotors(rng, np.array([[0, 0, -0.25]]), 0.9)
+    boom, rotor = (
+        rods((0, 0, 0), (-1.1, 0, -0.05), 0.035, _PAINT),
+        _rotors(rng, np.array([[0, 0, -0.25]]), 0.9),
+    )
     return [_body(rng, 0.42, 0.16, 0.2), boom, rotor, *_skids(rng)]
 
 

@@ -39,14 +39,20 @@ class Lidar:
         middle = np.arctan2(centres[:, 1], centres[:, 0])[:, None]
         turn = (np.arctan2(points[..., 1], points[..., 0]) - middle + math.pi) % math.tau - math.pi
         columns = (middle + np.column_stack([turn.min(axis=1), turn.max(axis=1)]) + math.pi) / math.tau
-        columns = np.floor(columns * self.columns) + (0, 1)
+        columns = np.floor(columns * self.columns) + np.arange(2)
         columns[np.ptp(turn, axis=1) > 3] = 0, self.columns
         level = np.hypot(points[..., 0], points[..., 1])
         # An edge can pass nearer than its corners do, and so stand higher or lower.
         nearest = level.min(axis=1) * np.cos(np.minimum(np.ptp(turn, axis=1) / 2, math.pi / 2))
         heights = -points[..., 2]
-        extremes = [np.arctan2(h, d) for h in (heights.max(axis=1), heights.min(axis=1)) for d in (nearest, level.max(axis=1))]
-        rows = (math.radians(self.top_deg) - np.array([np.max(extremes, axis=0), np.min(extremes, axis=0)])) / self.spacing_rad
+        extremes = [
+            np.arctan2(h, d)
+            for h in (heights.max(axis=1), heights.min(axis=1))
+            for d in (nearest, level.max(axis=1))
+        ]
+        rows = (
+            math.radians(self.top_deg) - np.array([np.max(extremes, axis=0), np.min(extremes, axis=0)])
+        ) / self.spacing_rad
         top, bottom = np.clip(np.ceil(rows), 0, self.beams)
         return cast(scene, self.rays, np.column_stack([columns[:, 0], top, columns[:, 1], bottom]))
 

@@ -14,7 +14,11 @@ from airwatch.sim.solids import BOX, ELLIPSOID, PAINT, Paint, moved, rods, solid
 def _paint(rng: Generator) -> Paint:
     """One surface in five is too plain to match. A negative grain repeats, as tiles and railings do."""
     contrast = rng.uniform(0, 4) if rng.random() < 0.2 else rng.uniform(8, 50)
-    return rng.uniform(35, 210), contrast, math.exp(rng.uniform(-3.2, -0.7)) * (-1 if rng.random() < 0.15 else 1)
+    return (
+        rng.uniform(35, 210),
+        contrast,
+        math.exp(rng.uniform(-3.2, -0.7)) * (-1 if rng.random() < 0.15 else 1),
+    )
 
 
 def _foliage(rng: Generator, centres: Floats, spread_m: float, count: int) -> Floats:
@@ -34,7 +38,9 @@ def _tree(rng: Generator) -> list[Floats]:
         rods((0, 0, 0), (0, 0, -0.9 * height_m), height_m * rng.uniform(0.01, 0.025), bark),
         rods(forks, tips, rng.uniform(0.015, 0.06), bark),
         rods(np.repeat(tips, 3, axis=0), twigs, 0.012, bark),
-        _foliage(rng, np.vstack([twigs, (forks + tips) / 2]), 0.03 * height_m, int(rng.choice([0, 250, 600]))),
+        _foliage(
+            rng, np.vstack([twigs, (forks + tips) / 2]), 0.03 * height_m, int(rng.choice([0, 250, 600]))
+        ),
     ]
 
 
@@ -45,7 +51,7 @@ def _bush(rng: Generator) -> list[Floats]:
 def _pole(rng: Generator) -> list[Floats]:
     """With a sign, a lamp or nothing on it."""
     top, paint = np.array([0, 0, -rng.uniform(1.5, 9)]), _paint(rng)
-    end = top + (rng.choice([0.01, rng.uniform(0.4, 2)]), 0, -0.2)
+    end = np.add(top, (rng.choice([0.01, rng.uniform(0.4, 2)]), 0, -0.2))
     head = upright(int(rng.integers(2)), end, rng.uniform(0.03, (0.45, 0.2, 0.4)), _paint(rng))
     return [rods([(0, 0, 0), top], [top, end], rng.uniform(0.025, 0.11), paint), head]
 
@@ -54,8 +60,12 @@ def _wires(rng: Generator) -> list[Floats]:
     along, height_m, paint = np.linspace(-1, 1, 13), rng.uniform(4, 10), _paint(rng)
     line = np.column_stack([along * rng.uniform(8, 20), 0 * along, 0.7 * (1 - along**2) - height_m])
     ends, radius_m = line[[0, -1]], rng.uniform(0.006, 0.025)
-    wires = [rods(line[:-1] + (0, y, 0), line[1:] + (0, y, 0), radius_m, paint) for y in (-0.6, 0.6)]
-    return [*wires, rods(ends, ends * (1, 1, 0), 0.12, paint), rods(ends - (0, 0.7, 0), ends + (0, 0.7, 0), 0.05, paint)]
+    wires = [rods(line[:-1] - (0, y, 0), line[1:] - (0, y, 0), radius_m, paint) for y in (0.6, -0.6)]
+    return [
+        *wires,
+        rods(ends, ends * (1, 1, 0), 0.12, paint),
+        rods(ends - (0, 0.7, 0), ends - (0, -0.7, 0), 0.05, paint),
+    ]
 
 
 def _building(rng: Generator) -> list[Floats]:
@@ -69,7 +79,9 @@ def _building(rng: Generator) -> list[Floats]:
 
 
 def _car(rng: Generator) -> list[Floats]:
-    return [upright(BOX, [(0, 0, -0.55), (-0.2, 0, -1.2)], [(2.1, 0.85, 0.4), (1.1, 0.75, 0.28)], _paint(rng))]
+    return [
+        upright(BOX, [(0, 0, -0.55), (-0.2, 0, -1.2)], [(2.1, 0.85, 0.4), (1.1, 0.75, 0.28)], _paint(rng))
+    ]
 
 
 def _person(rng: Generator) -> list[Floats]:
@@ -99,7 +111,9 @@ def _mast(rng: Generator) -> list[Floats]:
     levels = np.arange(9)[:, None, None]
     joints = np.array([(1, 1, 0), (1, -1, 0), (-1, -1, 0), (-1, 1, 0)]) * (1.3 - 0.13 * levels)
     joints, paint = joints - levels * (0, 0, rng.uniform(1, 2)), _paint(rng)
-    return [rods(joints[:-1], np.roll(joints[1:], turn, axis=1), 0.05 - 0.02 * turn, paint) for turn in (0, 1)]
+    return [
+        rods(joints[:-1], np.roll(joints[1:], turn, axis=1), 0.05 - 0.02 * turn, paint) for turn in (0, 1)
+    ]
 
 
 def _crates(rng: Generator) -> list[Floats]:
@@ -127,7 +141,11 @@ def make_place(name: str, rng: Generator) -> Floats:
     for thing, count in PLACES[name].items():
         for _ in range(count):
             bearing, turn = rng.uniform(0, math.tau, 2)
-            away_m = rng.uniform(13, radius_m + 5) if thing is _building else 3 + (radius_m - 3) * rng.random() ** 0.7
+            away_m = (
+                rng.uniform(13, radius_m + 5)
+                if thing is _building
+                else 3 + (radius_m - 3) * rng.random() ** 0.7
+            )
             place_m = (away_m * math.cos(bearing), away_m * math.sin(bearing), 0)
             parts.append(moved(np.vstack(thing(rng)), rotation_from_euler(0, 0, turn), place_m))
     if name == "hall":
@@ -141,6 +159,6 @@ def _walls(rng: Generator, half_m: float) -> list[Floats]:
     sides += [((0, half_m * sign, 0), (half_m, 0.1, height_m)) for sign in (-1, 1)]
     sides.append(((0, 0, -height_m), (half_m, half_m, 0.1)))
     hooks = rng.uniform(-half_m, half_m, (8, 3)) * (1, 1, 0) - (0, 0, height_m)
-    lamps = hooks + (0, 0, rng.uniform(0.2, 1))
+    lamps = np.add(hooks, (0, 0, rng.uniform(0.2, 1)))
     hanging = [rods(hooks, lamps, 0.02, _paint(rng)), upright(BOX, lamps, (0.4, 0.15, 0.05), _paint(rng))]
     return [upright(BOX, centre, half, _paint(rng)) for centre, half in sides] + hanging

@@ -22,7 +22,12 @@ _CORNERS = np.array(list(itertools.product((-1.0, 1.0), repeat=3)))
 def solids(kind: int, centres: ArrayLike, axes: ArrayLike, paint: ArrayLike) -> Floats:
     centres = np.reshape(centres, (-1, 3))
     rows = np.empty((len(centres), 16))
-    rows[:, KIND], rows[:, CENTRE], rows[:, AXES], rows[:, PAINT] = kind, centres, np.reshape(axes, (-1, 9)), paint
+    rows[:, KIND], rows[:, CENTRE], rows[:, AXES], rows[:, PAINT] = (
+        kind,
+        centres,
+        np.reshape(axes, (-1, 9)),
+        paint,
+    )
     return rows
 
 

@@ -51,7 +51,9 @@ class StereoRig:
     def part(self, window: Window, zoom: int = 1) -> "StereoRig":
         (left, top, right, bottom), (fx, fy, cx, cy, baseline_m) = window, self.lens
         centre = (cx + 0.5 - left) * zoom - 0.5, (cy + 0.5 - top) * zoom - 0.5
-        return StereoRig(DepthLens(fx * zoom, fy * zoom, *centre, baseline_m), (right - left) * zoom, (bottom - top) * zoom)
+        return StereoRig(
+            DepthLens(fx * zoom, fy * zoom, *centre, baseline_m), (right - left) * zoom, (bottom - top) * zoom
+        )
 
     def depth_m(self, scene: Floats) -> Floats32:
         """The truth. Infinite in the sky."""
@@ -89,8 +91,12 @@ class StereoRig:
 def make_sky(width: int, height: int, rng: Generator) -> Floats32:
     """Burnt out, clear or cloudy. It is the same for both eyes."""
     clouds = sum(
-        cv2.resize(rng.standard_normal((height // grain + 2, width // grain + 2), np.float32), (width, height),
-                   interpolation=cv2.INTER_CUBIC) * math.sqrt(grain / 160)
+        cv2.resize(
+            rng.standard_normal((height // grain + 2, width // grain + 2), np.float32),
+            (width, height),
+            interpolation=cv2.INTER_CUBIC,
+        )
+        * math.sqrt(grain / 160)
         for grain in (160, 40, 10)
     )
     return np.asarray(rng.uniform(140, 275) + rng.choice([0, 1.5, 6, 16]) * clouds, np.float32)
@@ -100,7 +106,9 @@ def expose(grey: Floats32, blur_px: float, noise: float, rng: Generator) -> Arra
     """Through a lens and onto an 8-bit sensor."""
     grain = np.resize(rng.standard_normal(100_003, np.float32), grey.shape)
     gain = np.float32(rng.uniform(0.98, 1.02))
-    return np.clip(cv2.GaussianBlur(grey, (5, 5), blur_px) * gain + np.float32(noise) * grain, 0, 255).astype(np.uint8)
+    return np.clip(cv2.GaussianBlur(grey, (5, 5), blur_px) * gain + np.float32(noise) * grain, 0, 255).astype(
+        np.uint8
+    )
 
 
 @cache
@@ -126,7 +134,11 @@ def _shade(
                 continue
             ahead = z - looks[index, 0]
             right, down = z * rays[y, x, 1] - looks[index, 1], z * rays[y, x, 2] - looks[index, 2]
-            value, grain, repeat = looks[index, 3], 4 * abs(looks[index, 5]), 255 if looks[index, 5] > 0 else 3
+            value, grain, repeat = (
+                looks[index, 3],
+                4 * abs(looks[index, 5]),
+                255 if looks[index, 5] > 0 else 3,
+            )
             for _ in range(3):
                 weight = min(grain / (z * pixel_rad) - 1, 2.0) / 2
                 if weight > 0:

@@ -18,7 +18,9 @@ from airwatch.engines.depth.islands import (
 )
 
 SIDE = 24
-PLANES = 5  # the island, its relief, and the rest: level with it, behind it, and in front (or -1, out of view)
+PLANES = (
+    5  # the island, its relief, and the rest: level with it, behind it, and in front (or -1, out of view)
+)
 VIEW_SIZE = PLANES * SIDE * SIDE
 MEASURES = 16
 INPUT_SIZE = 2 * VIEW_SIZE + MEASURES  # every value lies from -1 to 1
@@ -39,7 +41,14 @@ def describe(image: RangeImage, islands: Islands, rows: slice | Array, out: Floa
         steps = side_m / SIDE / cell_x_m, side_m / SIDE / cell_y_m
         windows = np.stack([centre_x, centre_y, *steps, z, slab_m], axis=1, dtype=np.float32)
         _cut(
-            image.metres, islands.runs, islands.island_of_run, seeds, windows, image.period, view * VIEW_SIZE, out
+            image.metres,
+            islands.runs,
+            islands.island_of_run,
+            seeds,
+            windows,
+            image.period,
+            view * VIEW_SIZE,
+            out,
         )
     spacing_x, spacing_y = image.spacing
     one = np.ones_like(z)

@@ -33,7 +33,9 @@ _FLIP = np.array([1, -1, -1])  # between forward-right-down and a scan's forward
 
 
 class RangeEngine(Engine, Generic[_Image]):
-    def __init__(self, settings: DepthSettings | LidarSettings, inference: InferenceSettings, example: Array) -> None:
+    def __init__(
+        self, settings: DepthSettings | LidarSettings, inference: InferenceSettings, example: Array
+    ) -> None:
         self._settings = settings
         self._model = load_model("depth", settings.model, inference)
         self.backend = self._model.backend
@@ -71,7 +73,9 @@ class RangeEngine(Engine, Generic[_Image]):
             state=state,
             reason=reason,
             counters=dict(self._counters),
-            volume=Volume(min_range_m=self._settings.airframe_m, mount_rad=self._mount_rad, **sector._asdict()),
+            volume=Volume(
+                min_range_m=self._settings.airframe_m, mount_rad=self._mount_rad, **sector._asdict()
+            ),
             points=[self._point(image, drone) for drone in found.drones],
             sightings=[self._as_sensed(image, drone) for drone in found.drones],
         )
@@ -99,7 +103,9 @@ class RangeEngine(Engine, Generic[_Image]):
 
     def _point(self, image: _Image, drone: Drone) -> Point:
         turn = self._body_from_sensor
-        forward, right, down = map(as_vector, turn @ covariance_m2(image, drone.position_m, drone.width_m) @ turn.T)
+        forward, right, down = map(
+            as_vector, turn @ covariance_m2(image, drone.position_m, drone.width_m) @ turn.T
+        )
         return Point(
             position_body_m=as_vector(turn @ drone.position_m),
             covariance_m2=(forward, right, down),
@@ -123,7 +129,9 @@ class DepthEngine(RangeEngine[DepthImage]):
         return map_sector(image)
 
     def _as_sensed(self, image: DepthImage, drone: Drone) -> Sighting:
-        return Sighting(box=_box(drone.edges * image.stride), position_m=as_vector(drone.position_m[[1, 2, 0]]))
+        return Sighting(
+            box=_box(drone.edges * image.stride), position_m=as_vector(drone.position_m[[1, 2, 0]])
+        )
 
 
 class LidarEngine(RangeEngine[ScanImage]):

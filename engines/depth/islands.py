@@ -63,7 +63,9 @@ def _promise(image: RangeImage, table: Floats32) -> Floats32:
     """The weights are those of a logistic regression on training scenes."""
     width_m, height_m = sizes_m(image, table)
     measurements = table[:, CELLS] / (image.spacing[0] * image.spacing[1])
-    shape = 6 * np.minimum(width_m, 0.3) + np.minimum(np.log(measurements), 3) - 3.5 * np.maximum(height_m, 0.5)
+    shape = (
+        6 * np.minimum(width_m, 0.3) + np.minimum(np.log(measurements), 3) - 3.5 * np.maximum(height_m, 0.5)
+    )
     company = 17 * np.sqrt(table[:, CROWDING]) + 3.3 * np.sqrt(table[:, CLUTTER])
     return np.asarray(shape - company - 1.3 * np.log(table[:, RANGE]))
 

@@ -35,7 +35,11 @@ def locate(image: RangeImage, edges: Floats, members: tuple[Array, Array], metho
         chosen = np.flatnonzero(depths <= depths.min() + _MARGIN_M)
     else:  # equations 5.1 to 5.3
         quarter = np.sort(depths)[: 1 + len(depths) // 4]
-        reference = {"nearest": quarter[0], "quartile-mean": quarter.mean(), "quartile-median": np.median(quarter)}
+        reference = {
+            "nearest": quarter[0],
+            "quartile-mean": quarter.mean(),
+            "quartile-median": np.median(quarter),
+        }
         chosen = np.argmin(abs(depths - reference[method]), keepdims=True)
     return np.asarray(image.points(x[chosen] + 0.5, y[chosen] + 0.5, depths[chosen]).mean(axis=0))
 

@@ -113,7 +113,9 @@ def _atan2(y: np.float32, x: np.float32) -> np.float32:
 
 
 @kernel
-def _project(scan: Floats32, motion: Floats32, airframe_m: np.float32, cells: Array, ranges: Floats32) -> None:
+def _project(
+    scan: Floats32, motion: Floats32, airframe_m: np.float32, cells: Array, ranges: Floats32
+) -> None:
     f = np.float32
     wx, wy, wz, vx, vy, vz = motion[0], motion[1], motion[2], motion[3], motion[4], motion[5]
     for i in range(len(cells)):

@@ -39,12 +39,19 @@ def depth_scenes(paths: Sequence[Path]) -> list[DepthSettings]:
             try:
                 camera = json.loads(read_text(path))
                 fx, fy, cx, cy = (float(camera[key]) for key in ("fx", "fy", "cx", "cy"))
-                scale, baseline_m = float(camera.get("depth_unit_m", 0.001)), float(camera.get("baseline_m", 0.12))
+                scale, baseline_m = (
+                    float(camera.get("depth_unit_m", 0.001)),
+                    float(camera.get("baseline_m", 0.12)),
+                )
             except (ValueError, KeyError, TypeError):
-                raise InputError(f"{path} is not a camera; give JSON with the numbers fx, fy, cx and cy.") from None
+                raise InputError(
+                    f"{path} is not a camera; give JSON with the numbers fx, fy, cx and cy."
+                ) from None
             source = source_of(folder / "depth")
             scenes.append(
-                DepthSettings(source=source, intrinsics=(fx, fy, cx, cy), depth_scale=scale, baseline_m=baseline_m)
+                DepthSettings(
+                    source=source, intrinsics=(fx, fy, cx, cy), depth_scale=scale, baseline_m=baseline_m
+                )
             )
     return scenes
 
@@ -57,7 +64,9 @@ def lidar_recordings(paths: Sequence[Path]) -> list[LidarSettings]:
         for file in files:
             if file.suffix.lower() in (".pcap", ".npz"):
                 metadata = file.with_suffix(".json")
-                recordings.append(LidarSettings(source=source_of(file), metadata=metadata if metadata.exists() else None))
+                recordings.append(
+                    LidarSettings(source=source_of(file), metadata=metadata if metadata.exists() else None)
+                )
         if any(file.suffix.lower() in SCAN_SUFFIXES for file in files):
             recordings.append(LidarSettings(source=source_of(folder)))
     return recordings

@@ -24,9 +24,16 @@ _SALIENT, _OTHERS = 7, 4  # negatives kept from each scene
 def scene_makers(folders: Sequence[Path]) -> list[Callable[[Generator], Iterator[Scene]]]:
     """One round of scenes."""
     backdrops = [backdrop for scene in depth_scenes(folders) for backdrop in read_backdrops(scene)]
-    scans = [scan for recording in lidar_recordings(folders) for scan in read_scans(recording) if len(scan) > 10_000]
+    scans = [
+        scan
+        for recording in lidar_recordings(folders)
+        for scan in read_scans(recording)
+        if len(scan) > 10_000
+    ]
     if folders and not backdrops and not scans:
-        raise InputError(f"{folders[0]} holds no backgrounds; give folders of depth scenes or LIDAR recordings.")
+        raise InputError(
+            f"{folders[0]} holds no backgrounds; give folders of depth scenes or LIDAR recordings."
+        )
     return [
         *[variety.simulated_maps] * 4,
         *[variety.simulated_scans] * 5,

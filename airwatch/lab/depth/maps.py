@@ -32,7 +32,7 @@ class Flock(NamedTuple):
     """What to place."""
 
     shapes: Sequence[str]
-    count: int
+    size: int
     span_m: Callable[[], float]
     range_m: Callable[[], float]
 
@@ -40,7 +40,9 @@ class Flock(NamedTuple):
         span_m, (roll, pitch) = self.span_m(), rng.normal(0, 0.2, 2)
         attitude = rotation_from_euler(roll, pitch, 0) @ rotation_from_euler(0, 0, rng.uniform(0, math.tau))
         solids = make_drone(str(rng.choice(self.shapes)), span_m, rng)
-        return Placed(moved(solids, attitude, position_m), position_m, span_m, float(np.ptp(corners(solids)[..., 2])))
+        return Placed(
+            moved(solids, attitude, position_m), position_m, span_m, float(np.ptp(corners(solids)[..., 2]))
+        )
 
 
 def viewpoint(place: Floats, rng: Generator, indoors: bool) -> Floats:
@@ -53,7 +55,9 @@ def viewpoint(place: Floats, rng: Generator, indoors: bool) -> Floats:
 def photograph(scene: Floats, rig: StereoRig, rng: Generator) -> Backdrop:
     sky = make_sky(rig.width, rig.height, rng)
     (left, depth_m), (right, right_m) = (rig.picture(scene, eye) for eye in (0, 1))
-    return Backdrop(rig, depth_m, (np.where(depth_m < np.inf, left, sky), np.where(right_m < np.inf, right, sky)))
+    return Backdrop(
+        rig, depth_m, (np.where(depth_m < np.inf, left, sky), np.where(right_m < np.inf, right, sky))
+    )
 
 
 def place_drones(backdrop: Backdrop, flock: Flock, rng: Generator, first_column: int = 0) -> list[Placed]:
@@ -63,7 +67,7 @@ def place_drones(backdrop: Backdrop, flock: Flock, rng: Generator, first_column:
     """
     rig, placed = backdrop.rig, list[Placed]()
     surroundings_m = backdrop.depth_m.copy()
-    for _ in range(flock.count * 6):
+    for _ in range(flock.size * 6):
         x, y = rng.uniform((first_column, 0), (rig.width, rig.height))
         ray = rig.ray(x, y)
         position_m = ray * flock.range_m() / np.linalg.norm(ray)
@@ -77,18 +81,25 @@ def place_drones(backdrop: Backdrop, flock: Flock, rng: Generator, first_column:
             for margin_m in (0.05, 0.4)
         )
         # Where a real sensor measured nothing, there may be anything.
-        if (own < behind_m).any() or ((wide > z - 0.8) & (wide < behind_m)).any() or np.isnan(own).mean() > 0.6:
+        if (
+            (own < behind_m).any()
+            or ((wide > z - 0.8) & (wide < behind_m)).any()
+            or np.isnan(own).mean() > 0.6
+        ):
             continue
         if labelled := _labelled(drone, rig, first_column):
             placed.append(labelled)
             own[...] = z
-        if len(placed) == flock.count:
+        if len(placed) == flock.size:
             break
     return placed
 
 
 def _around(image: Array, x: float, y: float, half_px: Floats) -> Array:
-    return image[max(int(y - half_px[1]), 0) : int(y + half_px[1]) + 1, max(int(x - half_px[0]), 0) : int(x + half_px[0]) + 1]
+    return image[
+        max(int(y - half_px[1]), 0) : int(y + half_px[1]) + 1,
+        max(int(x - half_px[0]), 0) : int(x + half_px[0]) + 1,
+    ]
 
 
 def _labelled(drone: Placed, rig: StereoRig, first_column: int) -> Placed | None:
@@ -136,8 +147,12 @@ def overlay(backdrop: Backdrop, drones: Sequence[Placed], rng: Generator, sigma_
 def add_noise(depth_m: Floats32, rig: StereoRig, sigma_px: float, rng: Generator) -> Floats32:
     """In disparity, so that it grows with the square of depth."""
     scale = np.float32(rig.lens.fx * rig.lens.baseline_m)
-    disparity = scale / depth_m + np.float32(sigma_px) * blotches(depth_m.shape, int(rng.choice([1, 2, 4, 8])), rng)
-    return np.asarray(scale / np.where((disparity > 0.05) & (depth_m < np.inf), disparity, np.float32(np.nan)))
+    disparity = scale / depth_m + np.float32(sigma_px) * blotches(
+        depth_m.shape, int(rng.choice([1, 2, 4, 8])), rng
+    )
+    return np.asarray(
+        scale / np.where((disparity > 0.05) & (depth_m < np.inf), disparity, np.float32(np.nan))
+    )
 
 
 def blotches(shape: tuple[int, ...], grain_px: int, rng: Generator) -> Floats32:

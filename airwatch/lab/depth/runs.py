@@ -33,4 +33,6 @@ class _Tracks(Output):
 def run_recording(settings: DepthSettings | LidarSettings) -> Run:
     tracks = _Tracks()
     seen = [step.observation for step in run_lockstep(Config(sensors={"input": settings}), [tracks])]
-    return Run([observation for observation in seen if isinstance(observation, RangeObservation)], tracks.by_id)
+    return Run(
+        [observation for observation in seen if isinstance(observation, RangeObservation)], tracks.by_id
+    )

@@ -27,8 +27,11 @@ class Rays(NamedTuple):
     @classmethod
     def of_scene(cls, scene: Floats, lidar: Lidar, rng: Generator) -> "Rays":
         """Some surfaces are dark or glass, and far ones answer less often."""
-        ranges_m, which = (part.ravel() for part in lidar.ranges_m(scene))
-        reach_m = lidar.reach_m * np.where(rng.random(len(scene) + 1) < 0.1, rng.random(len(scene) + 1) ** 2, 1)
+        ranges_m, which = lidar.ranges_m(scene)
+        ranges_m, which = ranges_m.ravel(), which.ravel()
+        reach_m = lidar.reach_m * np.where(
+            rng.random(len(scene) + 1) < 0.1, rng.random(len(scene) + 1) ** 2, 1
+        )
         reach_m[0] = lidar.reach_m * rng.uniform(0.15, 1)  # the ground, at a grazing angle
         ranges_m[ranges_m > reach_m[which] * (0.5 + rng.random(len(which), np.float32))] = np.inf
         fired = rng.random(len(which), np.float32) < lidar.kept
@@ -46,7 +49,7 @@ def scan_with_drones(
     """Each in plain view, 0.6 m clear of everything else. `loss` is the share of echoes that go missing."""
     directions, ranges_m = rays.directions, rays.ranges_m.copy()
     hits: list[tuple[Placed, Array]] = []
-    for _ in range(flock.count * 4):
+    for _ in range(flock.size * 4):
         direction = directions[rng.integers(len(directions))] + rng.normal(0, 0.012, 3)
         direction, range_m = direction / np.linalg.norm(direction), flock.range_m()
         cosines = directions @ direction.astype(np.float32)
@@ -59,13 +62,15 @@ def scan_with_drones(
         if (np.linalg.norm(points_m - drone.position_m, axis=1) < clear_m).any():
             continue
         near = near[cosines[near] > np.sqrt(max(1 - (0.75 * drone.span_m / range_m) ** 2, 0))]
-        own_m = cast(drone.solids, directions[None, near], np.tile((0, 0, len(near), 1), (len(drone.solids), 1)))[0][0]
+        own_m = cast(
+            drone.solids, directions[None, near], np.tile((0, 0, len(near), 1), (len(drone.solids), 1))
+        )[0][0]
         hit, own_m = near[own_m < np.inf], own_m[own_m < np.inf]
         if (ranges_m[hit] < own_m).any() or any(np.isin(near, other).any() for _, other in hits):
             continue
         ranges_m[hit] = own_m
         hits.append((drone, hit))
-        if len(hits) == flock.count:
+        if len(hits) == flock.size:
             break
     ranges_m[rng.random(len(ranges_m), np.float32) < loss] = np.inf
     echoes = [(drone, hit[ranges_m[hit] < np.inf]) for drone, hit in hits]

@@ -54,7 +54,7 @@ class _Tally:
             if (error := float(np.linalg.norm(error_m) / np.linalg.norm(truth_m))) < _WRONG_RANGE:
                 right.add(label)
                 self.errors.append(error)
-                self.squared_sigmas.append(error_m @ np.linalg.solve(point.covariance_m2, error_m))
+                self.squared_sigmas.append(float(error_m @ np.linalg.solve(point.covariance_m2, error_m)))
         self.frames, self.false = self.frames + 1, self.false + len(seen.points) - len(right)
         self.drones += drones
         self.found += [label in right for label in range(len(drones))]

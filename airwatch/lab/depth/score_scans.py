@@ -1,17 +1,16 @@
 """`airwatch eval lidar`. The drones' shapes and the simulated places are ones that training never sees."""
 
-import csv
 import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
+from msgspec import Struct
 from msgspec.structs import replace
 from numpy.random import Generator
 
 from airwatch.core.arrays import Array, Floats, Floats32
 from airwatch.core.errors import InputError
-from airwatch.core.files import read_text
 from airwatch.core.geometry import direction_from_angles
 from airwatch.core.observations.base import Cue
 from airwatch.core.samples import Sample
@@ -24,6 +23,7 @@ from airwatch.lab.depth.runs import Run, Scores, run_recording
 from airwatch.lab.depth.scans import Rays, Target, scan_with_drones
 from airwatch.lab.progress import progress
 from airwatch.lab.scoring import ratio
+from airwatch.lab.tables import read_table
 from airwatch.sim.drones import HELD_OUT_SHAPES
 from airwatch.sim.lidar import FLIP, LIDARS, Lidar
 from airwatch.sim.scenery import HELD_OUT_PLACES, make_place
@@ -33,6 +33,14 @@ _FLIGHT_GATE_M = 0.2
 _TRACK_GATE_M = 0.5
 
 Labelled = tuple[Floats32, list[Target]]
+
+
+class _Label(Struct):
+    sensor: str
+    frame: int
+    x: float | None = None
+    y: float | None = None
+    z: float | None = None
 
 
 def score_simulated(model: Path | None, effort: float) -> Scores:
@@ -47,7 +55,9 @@ def score_simulated(model: Path | None, effort: float) -> Scores:
 def score_real(folders: Sequence[Path], model: Path | None, effort: float) -> Scores:
     """Flights against their labels. On other recordings, false alarms, and then simulated drones laid over them."""
     if not (recordings := lidar_recordings(folders)):
-        raise InputError(f"{folders[0]} holds no recording; give a folder of .pcap, .npz, .bin or .npy files.")
+        raise InputError(
+            f"{folders[0]} holds no recording; give a folder of .pcap, .npz, .bin or .npy files."
+        )
     scores: Scores = {}
     backgrounds, false, tracks = list[Floats32](), 0, 0
     for recording in progress(recordings, "Scoring"):
@@ -59,12 +69,18 @@ def score_real(folders: Sequence[Path], model: Path | None, effort: float) -> Sc
             false, tracks = false + alarms, tracks + len(run.tracks)
             backgrounds += read_scans(recording)
     if backgrounds:
-        scores |= {"drone_free_scans": len(backgrounds), "false_alarms_per_scan": ratio(false, len(backgrounds))}
+        scores |= {
+            "drone_free_scans": len(backgrounds),
+            "false_alarms_per_scan": ratio(false, len(backgrounds)),
+        }
         scores["confirmed_tracks"] = tracks
         rng, spacing_rad = np.random.default_rng(_SEED), LIDARS[64].spacing_rad
         rays = [Rays.of_scan(scan) for scan in backgrounds if len(scan)]
         count = math.ceil(100 * effort) if rays else 0
-        scans = (scan_with_drones(rays[i % len(rays)], _flock(spacing_rad, rng), rng, 0.01, 0) for i in range(count))
+        scans = (
+            scan_with_drones(rays[i % len(rays)], _flock(spacing_rad, rng), rng, 0.01, 0)
+            for i in range(count)
+        )
         scores |= _score_drones("composite", scans, spacing_rad, model)
     return scores
 
@@ -92,12 +108,17 @@ def _score_drones(name: str, scans: Iterator[Labelled], spacing_rad: float, mode
     engine = LidarEngine(replace(settings, min_score=0.002), InferenceSettings())
     ranked, errors, drones, silent, count = [], [], 0, 0, 0
     for count, (scan, targets) in enumerate(scans, 1):  # noqa: B007 - the last one is the total
-        in_range = [np.linalg.norm(t.drone.position_m) <= t.drone.height_m / (2 * math.tan(spacing_rad / 2)) for t in targets]
+        in_range = [
+            np.linalg.norm(t.drone.position_m) <= t.drone.height_m / (2 * math.tan(spacing_rad / 2))
+            for t in targets
+        ]
         counts = [bool(near and len(t.returns_m)) for near, t in zip(in_range, targets, strict=True)]
         drones, silent = drones + sum(counts), silent + int(sum(in_range)) - sum(counts)
         free = dict(enumerate(target.drone for target in targets))
         for point in engine.observe(Sample(0, scan), Cue()).points:
-            apart_m = {i: float(np.linalg.norm(point.position_body_m - d.position_m)) for i, d in free.items()}
+            apart_m = {
+                i: float(np.linalg.norm(point.position_body_m - d.position_m)) for i, d in free.items()
+            }
             hit = next((i for i, drone in free.items() if apart_m[i] < drone.span_m / 2 + 0.1), None)
             if hit is None:
                 ranked.append((point.score, False))
@@ -127,19 +148,20 @@ def average_precision(right: Array, labels: int) -> float | None:
 def _read_labels(recording: Path) -> dict[int, Floats]:
     """The drone's position by frame, from the rows of a labels.csv whose `sensor` is this recording's name."""
     path = recording.with_name("labels.csv")
-    if not path.exists():
-        return {}
-    try:
-        rows = [row for row in csv.DictReader(read_text(path).splitlines()) if row["sensor"] == recording.stem]
-        return {int(row["frame"]): np.array([float(row[axis]) for axis in "xyz"]) for row in rows if row["x"]}
-    except (KeyError, ValueError, TypeError):
-        raise InputError(f"{path} is not a table of positions; give the columns sensor, frame, x, y and z.") from None
+    rows = read_table(path, _Label) if path.exists() else []
+    return {
+        row.frame: np.array([row.x, row.y, row.z])
+        for row in rows
+        if row.sensor == recording.stem and None not in (row.x, row.y, row.z)
+    }
 
 
 def _score_flight(run: Run, labels: dict[int, Floats]) -> Scores:
     errors_m, false = [], 0
     for seen in run.observations:
-        apart_m = [np.linalg.norm(s.position_m - labels.get(seen.frame, np.full(3, np.inf))) for s in seen.sightings]
+        apart_m = [
+            np.linalg.norm(s.position_m - labels.get(seen.frame, np.full(3, np.inf))) for s in seen.sightings
+        ]
         found = min(apart_m, default=np.inf) <= _FLIGHT_GATE_M
         errors_m += [float(min(apart_m))] if found else []
         false += len(apart_m) - int(found)

@@ -35,7 +35,12 @@ class Verifier(nn.Module):  # type: ignore[misc]
         self.measures = nn.Sequential(nn.Linear(MEASURES, 64), nn.ReLU())
         features = 2 * 32 * (SIDE // 8) ** 2 + 64
         self.head = nn.Sequential(
-            nn.Dropout(0.1), nn.Linear(features, 128), nn.ReLU(), nn.Linear(128, 64), nn.ReLU(), nn.Linear(64, OUTPUTS)
+            nn.Dropout(0.1),
+            nn.Linear(features, 128),
+            nn.ReLU(),
+            nn.Linear(128, 64),
+            nn.ReLU(),
+            nn.Linear(64, OUTPUTS),
         )
 
     def forward(self, rows: torch.Tensor) -> torch.Tensor:

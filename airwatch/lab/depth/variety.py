@@ -66,6 +66,8 @@ def simulated_maps(rng: Generator) -> Iterator[Scene]:
     baseline_m = 0.12 if rng.random() < 0.75 else _log_uniform(rng, 0.06, 0.5)
     rig = StereoRig.centred(640, 320, _log_uniform(rng, 400, 1450), baseline_m)
     backdrop = photograph(_surroundings(rng), rig, rng)
+    if rng.random() < 0.4:
+        _add_glints(backdrop, rng)
     drones = place_drones(backdrop, _flock(rng, 7, min(rig.lens.fx * min(baseline_m, 0.14) / 4.5, 26)), rng)
     pair = stereo_pair(backdrop, drones, rng)
     yield _map_scene(StereoMatcher(rig.lens).depth_m(*pair), rig, drones, rng, 64)
@@ -73,15 +75,32 @@ def simulated_maps(rng: Generator) -> Iterator[Scene]:
     yield _map_scene(_degraded(overlay(backdrop, drones, rng, 0), rig, rng), rig, drones, rng)
 
 
+def _add_glints(backdrop: Backdrop, rng: Generator) -> None:
+    """Glass and wet paint show each eye something else, which a matcher then pairs with the wrong thing."""
+    for grey in backdrop.pair or ():
+        glossy = (blotches(grey.shape, 40, rng) > 0.7) & (backdrop.depth_m < np.inf)
+        grey += (
+            glossy * np.float32(rng.uniform(10, 60)) * blotches(grey.shape, int(rng.choice([3, 6, 14])), rng)
+        )
+
+
 def real_maps(backdrops: Sequence[Backdrop], rng: Generator) -> Iterator[Scene]:
     """A real scene, at another size."""
-    rig, depth_m, pair = backdrops[rng.integers(len(backdrops))]
+    rig, depth_m, pair = backdrops[int(rng.integers(len(backdrops)))]
     scale = np.float32(_log_uniform(rng, 0.6, 6) if pair is None else _log_uniform(rng, 0.7, 4))
-    rig = StereoRig(rig.lens._replace(baseline_m=rig.lens.baseline_m * (float(scale) if pair else 1)), rig.width, rig.height)
-    rows, columns = (slice(None, None, -1 if rng.random() < chance else 1) for chance in (0.3, 0 if pair else 0.5))
+    rig = StereoRig(
+        rig.lens._replace(baseline_m=rig.lens.baseline_m * (float(scale) if pair else 1)),
+        rig.width,
+        rig.height,
+    )
+    rows, columns = (
+        slice(None, None, -1 if rng.random() < chance else 1) for chance in (0.3, 0 if pair else 0.5)
+    )
     pair = (pair[0][rows], pair[1][rows]) if pair else None
     backdrop = Backdrop(rig, np.ascontiguousarray(depth_m[rows, columns] * scale), pair)
-    drones = place_drones(backdrop, _flock(rng, 3, min(float(np.nanpercentile(backdrop.depth_m, 90)), 16)), rng)
+    drones = place_drones(
+        backdrop, _flock(rng, 3, min(float(np.nanpercentile(backdrop.depth_m, 90)), 16)), rng
+    )
     if pair:
         yield _other_matcher(stereo_pair(backdrop, drones, rng), rig, drones, rng)
     yield _map_scene(overlay(backdrop, drones, rng, rng.uniform(0, 0.2)), rig, drones, rng)
@@ -105,7 +124,7 @@ def _other_matcher(pair: tuple[Array, Array], rig: StereoRig, drones: list[Place
     matcher.setSpeckleRange(2 if isinstance(matcher, cv2.StereoSGBM) else 32)
     disparity = matcher.compute(*pair).astype(np.float32) / 16
     disparity[disparity <= 0] = np.nan
-    return _map_scene(rig.lens.fx * rig.lens.baseline_m / disparity, rig, drones, rng, disparities)
+    return _map_scene(np.divide(rig.lens.fx * rig.lens.baseline_m, disparity), rig, drones, rng, disparities)
 
 
 def _degraded(depth_m: Floats32, rig: StereoRig, rng: Generator) -> Floats32:
@@ -114,17 +133,22 @@ def _degraded(depth_m: Floats32, rig: StereoRig, rng: Generator) -> Floats32:
     if rng.random() < 0.35:
         depth_m = np.asarray(cv2.erode(depth_m, np.ones((int(rng.integers(2, 6)),) * 2, np.uint8)))
     if rng.random() < 0.25:  # flying pixels
-        depth_m = 1 / np.asarray(cv2.GaussianBlur(1 / depth_m, (5, 5), rng.uniform(0.4, 1.2)))
+        depth_m = np.reciprocal(cv2.GaussianBlur(1 / depth_m, (5, 5), rng.uniform(0.4, 1.2)))
     lost = depth_m > rng.choice([10, 20, 40, 65, 2000])
     if rng.random() < 0.35:  # shadows at edges
-        lost |= cv2.erode(depth_m, np.ones((int(rng.integers(1, 4)), int(rng.integers(2, 8))), np.uint8)) < 0.85 * depth_m
+        lost |= (
+            cv2.erode(depth_m, np.ones((int(rng.integers(1, 4)), int(rng.integers(2, 8))), np.uint8))
+            < 0.85 * depth_m
+        )
     if rng.random() < 0.4:
         lost |= blotches(depth_m.shape, int(rng.choice([1, 3, 8, 20])), rng) > rng.uniform(0.5, 1.6)
     depth_m = add_noise(depth_m, rig, rng.choice([0, rng.uniform(0, 0.3)]), rng)
     return np.where(lost, np.float32(rng.uniform(20, 65) if rng.random() < 0.07 else np.nan), depth_m)
 
 
-def _map_scene(depth_m: Floats32, rig: StereoRig, drones: list[Placed], rng: Generator, band: int = 0) -> Scene:
+def _map_scene(
+    depth_m: Floats32, rig: StereoRig, drones: list[Placed], rng: Generator, band: int = 0
+) -> Scene:
     stride = 1 if rig.lens.fx < 760 and rng.random() < 0.65 else 2
     lens = rig.lens._replace(baseline_m=0.12) if rng.random() < 0.5 else rig.lens  # users leave the default
     labels = []
@@ -141,7 +165,9 @@ def simulated_scans(rng: Generator) -> Iterator[Scene]:
     reach_m, kind = _log_uniform(rng, 30, 150), rng.random()
     if kind < 0.22:  # a Livox
         top_deg = rng.choice([52, 52, 38, 89])
-        lidar = Lidar(170, top_deg, top_deg - rng.uniform(59, 77), 1000, reach_m, _log_uniform(rng, 0.08, 0.35))
+        lidar = Lidar(
+            170, top_deg, top_deg - rng.uniform(59, 77), 1000, reach_m, _log_uniform(rng, 0.08, 0.35)
+        )
     else:
         beams = int(rng.choice([16, 32, 32, 32, 64, 64, 64, 128]))
         field_deg = rng.uniform(26, min(2.6 * beams, 92))
@@ -154,15 +180,24 @@ def simulated_scans(rng: Generator) -> Iterator[Scene]:
 
 def real_scans(scans: Sequence[Floats32], rng: Generator) -> Iterator[Scene]:
     """A real scan: at another size, tilted, thinned and cropped."""
-    directions, ranges_m = Rays.of_scan(scans[rng.integers(len(scans))])
+    directions, ranges_m = Rays.of_scan(scans[int(rng.integers(len(scans)))])
     kept = np.ones(len(ranges_m), bool)
     elevation_rad = np.arcsin(-directions[:, 2])
     if len(kept) > 80_000 and rng.random() < 0.7:
         step_rad = rng.uniform(0.01, 0.035)
-        kept = rng.random(len(kept)) < rng.uniform(0.1, 0.4) if rng.random() < 0.5 else elevation_rad % step_rad < 0.007
+        kept = (
+            rng.random(len(kept)) < rng.uniform(0.1, 0.4)
+            if rng.random() < 0.5
+            else elevation_rad % step_rad < 0.007
+        )
     if rng.random() < 0.5:
-        kept &= (elevation_rad < rng.uniform(0.03, 0.5)) if rng.random() < 0.6 else (elevation_rad > rng.uniform(-0.3, -0.05))
-    turn = rotation_from_euler(*rng.normal(0, rng.choice([0.002, 0.03]), 2), rng.uniform(0, math.tau))
+        kept &= (
+            (elevation_rad < rng.uniform(0.03, 0.5))
+            if rng.random() < 0.6
+            else (elevation_rad > rng.uniform(-0.3, -0.05))
+        )
+    roll, pitch = rng.normal(0, rng.choice([0.002, 0.03]), 2)
+    turn = rotation_from_euler(roll, pitch, rng.uniform(0, math.tau))
     scale = np.float32(1 if rng.random() < 0.3 else _log_uniform(rng, 0.5, 2))
     yield _scan_scene(Rays((directions[kept] @ turn).astype(np.float32), ranges_m[kept] * scale), 18, rng)
 
@@ -172,7 +207,9 @@ def _scan_scene(rays: Rays, far_m: float, rng: Generator) -> Scene:
         strays = rng.integers(len(rays.ranges_m), size=int(_log_uniform(rng, 3, 150)))
         rays.ranges_m[strays] = np.minimum(rays.ranges_m[strays], np.exp(rng.uniform(0, 4, len(strays))))
     loss = rng.choice([0, 0.02, rng.uniform(0, 0.25)])
-    scan, targets = scan_with_drones(rays, _flock(rng, int(rng.choice([1, 8, 14])), far_m), rng, rng.uniform(0, 0.035), loss)
+    scan, targets = scan_with_drones(
+        rays, _flock(rng, int(rng.choice([1, 8, 14])), far_m), rng, rng.uniform(0, 0.035), loss
+    )
     image = from_scan(scan, 0.6)
     labels = []
     for drone, returns_m in targets:
@@ -180,7 +217,9 @@ def _scan_scene(rays: Rays, far_m: float, rng: Generator) -> Scene:
             # The whole drone, since a few returns may lie anywhere on it.
             (x, y), range_m = image.cell_of(drone.position_m), float(np.linalg.norm(drone.position_m))
             half_y = drone.span_m / range_m / image.down_rad / 5
-            half_x = 2.3 * half_y * image.down_rad / image.across_rad[int(np.clip(y, 0, len(image.metres) - 1))]
+            half_x = (
+                2.3 * half_y * image.down_rad / image.across_rad[int(np.clip(y, 0, len(image.metres) - 1))]
+            )
             for centre in (x - image.period, x, x + image.period):
                 if -half_x < centre < image.metres.shape[1] + half_x:
                     edges = np.array([centre - half_x, y - half_y, centre + half_x, y + half_y])
