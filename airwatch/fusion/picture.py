@@ -6,6 +6,7 @@ from airwatch.core.messages import Alerts, SensorHealth, Tracks
 from airwatch.core.observations.adsb import AdsbObservation
 from airwatch.core.observations.base import Cue, Observation, PoseObservation
 from airwatch.core.observations.camera import CameraObservation
+from airwatch.core.observations.points import PointsObservation
 from airwatch.core.settings.alerts import AlertSettings
 from airwatch.core.settings.tracking import TrackingSettings
 from airwatch.fusion.alerts import Alerter
@@ -40,6 +41,8 @@ class Picture:
             self._tracker.add_camera(sensor, self._kinds[sensor], observation)
         elif isinstance(observation, AdsbObservation):
             self._tracker.add_adsb(sensor, observation)
+        elif isinstance(observation, PointsObservation):
+            self._tracker.add_points(sensor, self._kinds[sensor], observation)
 
     def cue(self, t_ns: int) -> Cue:
         own = self._ownship.newest(t_ns)

@@ -17,6 +17,7 @@ Write = Callable[[Array, Draw], None]
 
 _CODECS = {".mp4": "mp4v", ".mkv": "mp4v", ".mov": "mp4v", ".avi": "MJPG"}
 _PICTURES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp")
+_SINGLE_FRAMES = IMAGE_SUFFIXES | {".npy", ".pfm", ".bin"}
 _LEGIBLE_WIDTH_PX = 640  # smaller frames are enlarged by a whole factor
 
 
@@ -34,7 +35,8 @@ class Renderer:
         self._targets = _targets(out, list(dict.fromkeys(inputs))) if out else {}
 
     @contextmanager
-    def open(self, source: Path) -> Iterator[Write]:
+    def open(self, source: Path, rate_hz: float | None = None) -> Iterator[Write]:
+        """A sequence that is not a video must give its `rate_hz`."""
         target = self._targets.get(source)
         video: cv2.VideoWriter | None = None
 
@@ -50,7 +52,7 @@ class Renderer:
                     raise _unwritable(target)
                 return
             if video is None:
-                video = _open_video(target, _rate_hz(source), canvas)
+                video = _open_video(target, rate_hz or _rate_hz(source), canvas)
                 opened.callback(video.release)
             video.write(canvas)
 
@@ -113,7 +115,7 @@ def _names_in(folder: Path, inputs: list[Path]) -> dict[Path, Path]:
 
 
 def _is_picture(path: Path) -> bool:
-    return path.suffix.lower() in IMAGE_SUFFIXES
+    return path.suffix.lower() in _SINGLE_FRAMES
 
 
 def _rate_hz(video: Path) -> float:
