@@ -2,91 +2,97 @@
 
 A rough line comes first. The columns stand across that line, so that a bank changes nothing, and
 they choose their edges together, as one path, so that a cloud or an aircraft captures none of them.
+A first path follows the plain edge of the land, and a second looks just above it for far land in haze.
+Lengths are in pixels of the shrunken picture. Levels are 0 above the rough line and 1 below it.
 """
 
 import math
-from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from airwatch.core.arrays import Array, Floats, Floats32, kernel
-from airwatch.engines.horizon.sky import Skyline, ramp, shrink, uniform_sky
+from airwatch.engines.horizon.sky import Skyline, ramp, shrink, working_copy
 
-_SIDE_PX = 160  # the longer side of the picture that is worked on; lengths below are in its pixels
-_ROUGH = 3  # pixels to a cell of the rough search
+_CELL_PX = 3  # of the rough search
 _BANKS_RAD = np.radians(np.arange(-72.0, 73.0, 3.0))
 _COLUMN_PX = 2
-P = np.array([0.5, 0.03, 0.3, 0.97, 0.05, 0.5, 0.5, 0.3, 0.5, 0.1, 1.5, 0.0])
-DEBUG = {}
+_BLUISH = np.array([[0.4, 0.4, 0.2]], np.float32)  # land is darkest in blue, and cloud most like sky
 
-
-class _Rough(NamedTuple):
-    bank_rad: float  # of the line in the picture, clockwise
-    offset_px: float  # below the centre
-    sky: float  # the levels just above and just below it
-    ground: float
+_PLAIN_CLIMB_COST = 0.03
+_FULL_STEP = 0.32  # a larger one earns little more, so the first good edge beats a harder one below it
+_UNSEEN_STEP = 0.25  # what a column earns outside the picture
+_HAZE_PX = 16
+_FAR_CLIMB_COST = 1.9
+_FAINT_RISE = 0.03
 
 
 def find_skyline(image: Array) -> Skyline:
     """In a grey or BGR picture whose sky is within 72 degrees of the top."""
-    scale = _SIDE_PX / max(image.shape[:2])
-    height, width = (max(round(side * scale), 8 * _ROUGH) for side in image.shape[:2])
-    if image.ndim == 3:
-        # Sky and cloud are alike in blue, and land is at its darkest.
-        image = cv2.extractChannel(image, 0)
-    small = shrink(image, width, height)
-    small -= small[height // 2, width // 2]  # 16-bit counts would use up the precision of the sums
-    cells = shrink(small, width // _ROUGH, height // _ROUGH)
-    bank_rad, offset, sky, ground = _rough_line(cells, _BANKS_RAD, P)
-    rough = _Rough(bank_rad, offset * _ROUGH, sky, ground)
-    if sky == ground:
-        return uniform_sky(True, (height // 2, width // 2))
-    return _follow(small, rough)
-
-
-def _follow(small: Floats32, rough: _Rough) -> Skyline:
+    small = working_copy(image)
+    if small.ndim == 3:
+        small = np.asarray(cv2.transform(small, _BLUISH), np.float32)
     height, width = small.shape
-    cos, sin = math.cos(rough.bank_rad), math.sin(rough.bank_rad)
+    small = small - small[height // 2, width // 2]  # large counts would use up the precision of the sums
+    cells = shrink(small, width // _CELL_PX, height // _CELL_PX)
+    bank_rad, offset, sky, ground = _rough_line(cells, _BANKS_RAD)
+    if sky == ground:
+        return Skyline(np.ones((height // 2, width // 2), bool), np.empty((0, 2)), 0.0)
+    return _follow((small - sky) * (1 / (ground - sky)), bank_rad, offset * _CELL_PX)
+
+
+def _follow(levels: Floats32, bank_rad: float, offset_px: float) -> Skyline:
+    """The skyline near a rough line that runs `offset_px` below the centre."""
+    height, width = levels.shape
+    cos, sin = math.cos(bank_rad), math.sin(bank_rad)
     count = int((width * cos + height * abs(sin)) / _COLUMN_PX)
-    depth = int(width * abs(sin) + height * cos) + 4
+    depth = int(width * abs(sin) + height * cos) + 6
     # From (row, column) to the picture. Each column is stored as a row, to be read in order.
     axes = np.array([[-sin, _COLUMN_PX * cos], [cos, _COLUMN_PX * sin]])
     origin = np.array([width - 1, height - 1]) / 2 - axes @ ((depth - 1) / 2, (count - 1) / 2)
     to_picture = np.column_stack([axes, origin])
-    levels = (small - np.float32(rough.sky)) * np.float32(1 / (rough.ground - rough.sky))
-    smooth = cv2.GaussianBlur(levels, (3, 3), 0.7)
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    columns = cv2.warpAffine(smooth, to_picture, (depth, count), flags=flags, borderMode=cv2.BORDER_REPLICATE)
-    edges = np.zeros((count, 4))
-    _trace(
-        columns,
-        to_picture,
-        width,
-        height,
-        (depth - 1) / 2 + rough.offset_px,
-        np.zeros((count, depth), np.float32),
-        edges,
-        P,
-    )
-    rows, inside = edges[:, 0], edges[:, 1] > 0
+    turned = cv2.warpAffine(levels, to_picture, (depth, count), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    columns = np.asarray(cv2.blur(turned, (1, 3)), np.float32)
+
+    scores, spans = np.empty_like(columns), np.empty((count, 2), np.int64)
+    plain, far = np.empty((2, count), np.int64)
+    rows, steps = np.zeros((2, count))
+    _score_plain_edge(columns, to_picture, width, height, (depth - 1) / 2 + offset_px, spans, scores)
+    _best_path(scores, _PLAIN_CLIMB_COST, np.zeros(depth), plain)
+    scores.fill(-100)
+    _score_far_edge(columns, spans, plain, scores)
+    _best_path(scores, _FAR_CLIMB_COST, np.zeros(depth), far)
+    _measure(columns, spans, plain, far, rows, steps)
+
     above = (np.arange(depth) < rows[:, None] - 0.5).view(np.uint8)
-    to_mask = (to_picture - [[0, 0, 0.5]]) / 2
-    mask = cv2.warpAffine(
-        above, to_mask, (width // 2, height // 2), flags=cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE
-    ).view(bool)
-    points = (np.column_stack([rows, np.arange(count)])[inside] @ axes.T + origin + 0.5) / (width, height)
-    DEBUG.update(edges=edges[inside], levels=levels, mask=mask, rough=rough, smooth=smooth)
-    # Ground shows as a step that stands far above whatever varies within the sky.
-    open_sky = cv2.erode(cv2.resize(mask.view(np.uint8), (width, height)), np.ones((7, 7)))[1:-1]
-    unrest = cv2.mean(cv2.absdiff(smooth[2:], smooth[:-2]), open_sky)[0]
-    clarity = float(edges[inside, 1].mean()) / (unrest + 1e-3) if inside.any() and open_sky.any() else 0.0
-    return Skyline(mask, points, ramp(clarity, 3.5, 6.5))
+    to_mask, size = (to_picture - [[0, 0, 0.5]]) / 2, (width // 2, height // 2)
+    sky = cv2.warpAffine(above, to_mask, size, flags=cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
+    seen = np.flatnonzero(steps > 0)
+    if not len(seen):
+        return Skyline(sky.view(bool), np.empty((0, 2)), 0.0)
+    ranked = np.sort(steps[seen])
+    seen = seen[steps[seen] > 0.2 * ranked[len(seen) * 3 // 4]]
+    points = (np.column_stack([rows[seen], seen]) @ axes.T + origin + 0.5) / (width, height)
+    return Skyline(sky.view(bool), points, _certainty(levels, sky, float(ranked.mean())))
+
+
+def _certainty(levels: Floats32, sky: Array, step: float) -> float:
+    """Ground shows as a step that stands far above whatever varies within the sky."""
+    open_sky = cv2.resize(
+        cv2.erode(sky, np.ones((3, 3))), levels.shape[::-1], interpolation=cv2.INTER_NEAREST
+    )
+    smooth = cv2.GaussianBlur(levels, (3, 3), 0.7)
+    unrest = cv2.mean(cv2.absdiff(smooth[2:], smooth[:-2]), open_sky[1:-1])[0]
+    return ramp(step / (unrest + 1e-3), 3.0, 6.0) if open_sky.any() else 0.0
 
 
 @kernel
-def _rough_line(cells: Floats32, banks_rad: Floats, P: Floats) -> tuple[float, float, float, float]:
-    """The line with the best step across it, preferring one that splits the picture and has none above it."""
+def _rough_line(cells: Floats32, banks_rad: Floats) -> tuple[float, float, float, float]:
+    """Its bank, its offset, and the values above and below it.
+
+    The best line has a large step across it, splits the picture well, and has no such step above it.
+    """
     height, width = cells.shape
     bins = int(math.hypot(height, width)) + 4
     total = squares = 0.0
@@ -105,9 +111,9 @@ def _rough_line(cells: Floats32, banks_rad: Floats, P: Floats) -> tuple[float, f
         for x in range(width):
             start = bins / 2 - (x - (width - 1) / 2) * sin - (height - 1) / 2 * cos + 0.01
             for y in range(height):
-                i = np.uint32(start + y * cos)
-                sums[i] += cells[y, x]
-                counts[i] += 1.0
+                place = np.uint32(start + y * cos)
+                sums[place] += cells[y, x]
+                counts[place] += 1.0
         sum_above, count_above, rival = sums[0], counts[0], 0.0
         for i in range(2, bins - 1):
             sum_above += sums[i - 1]
@@ -121,70 +127,97 @@ def _rough_line(cells: Floats32, banks_rad: Floats, P: Floats) -> tuple[float, f
             steps[i] = abs(ground - sky) * math.sqrt(upper + lower)
             excess = sum_above - total * count_above / size
             explained = excess * excess * size / (count_above * (size - count_above) * scatter)
-            score = (steps[i] - P[6] * rival) * (P[7] + explained)
+            score = (steps[i] - 0.5 * rival) * (0.3 + explained)
             if score > best:
                 best, answer = score, (bank_rad, i - bins / 2, sky, ground)
     return answer
 
 
 @kernel
-def _trace(
+def _score_plain_edge(
     columns: Floats32,
     to_picture: Floats,
     width: int,
     height: int,
     line: float,
-    best: Floats32,
-    edges: Floats,
-    P: Floats,
+    spans: Array,
+    scores: Floats32,
 ) -> None:
-    """Fill `edges` with each column's row, and the step there over 2 and over 8 pixels.
-
-    Levels run from 0 for sky to 1 for ground. A path may leave the picture, and the steps are then 0.
-    """
+    """A step, with only sky above it. `spans` gets each column's first and last row in the picture."""
     count, depth = columns.shape
-    spans = np.zeros(2 * count)
     for c in range(count):
         first, last = depth, -1
-        region = shadow = 0.0
+        sky_above = ground_just_above = 0.0
         x0 = to_picture[0, 1] * c + to_picture[0, 2]
         y0 = to_picture[1, 1] * c + to_picture[1, 2]
         for r in range(depth):
             x, y = x0 + to_picture[0, 0] * r, y0 + to_picture[1, 0] * r
-            step = 0.0
-            if 2 <= r < depth - 2 and 0 <= x <= width - 1 and 0 <= y <= height - 1:
+            step = _UNSEEN_STEP
+            if 3 <= r < depth - 3 and 0 <= x <= width - 1 and 0 <= y <= height - 1:
                 first, last = min(first, r), r
-                upper, lower = max(columns[c, r - 1], -P[8]), min(columns[c, r + 1], P[10])
-                step = min(max(lower - upper, 0.0), P[0] + 0.2 * (lower - upper)) - P[11]
-                likeness = min(max(P[5] - columns[c, r - 1], -P[9]), 0.4)
-                region += P[1] * (likeness if r < line else min(likeness, 0.0))
-                shadow = max(shadow * P[3], min(columns[c, r - 2], 1.0) - P[2])
-            best[c, r] = step + region - shadow
-        spans[2 * c], spans[2 * c + 1] = first, last
-    reach = np.zeros(depth)
+                rise = max(min(columns[c, r + 1], 1.5) - max(columns[c, r - 1], -0.5), 0.0)
+                step = min(rise, _FULL_STEP + 0.2 * rise)
+                # Below the line, looking like sky earns nothing: so does water.
+                sky_above += 0.03 * min(max(0.5 - columns[c, r - 1], -0.1), 0.4 if r < line else 0.0)
+                ground_just_above = max(ground_just_above * 0.97, min(columns[c, r - 2], 1.0) - 0.125)
+            scores[c, r] = step + sky_above - ground_just_above
+        spans[c, 0], spans[c, 1] = first, last
+
+
+@kernel
+def _score_far_edge(columns: Floats32, spans: Array, plain: Array, scores: Floats32) -> None:
+    """Haze hides far land in a slope of grey. Its edge is a rise that is large against those just above."""
+    for c in range(len(plain)):
+        row = plain[c]
+        if not spans[c, 0] < row < spans[c, 1]:
+            scores[c, row] = 0.0
+            continue
+        top = max(row - _HAZE_PX, spans[c, 0])
+        unrest = abs(columns[c, top - 2] - columns[c, top - 3])
+        for r in range(top, row + 2):
+            unrest += 0.25 * (abs(columns[c, r - 2] - columns[c, r - 3]) - unrest)
+            rise = max(columns[c, r] - columns[c, r - 1], 0.0)
+            clarity = math.log(_FAINT_RISE + rise) - 1.6 * math.log(_FAINT_RISE + unrest)
+            scores[c, r] = clarity - 0.5 * max(columns[c, r - 2], 0.0)
+        doubt = 0.3 * (columns[c, row + 1] - columns[c, row - 1])  # a hard plain edge speaks of clear air
+        for r in range(row - 2, top - 1, -1):
+            doubt += 3.4 * max(columns[c, r] - columns[c, r + 1], 0.0)  # with sky under it, it is a cloud
+            scores[c, r] -= doubt
+
+
+@kernel
+def _best_path(scores: Floats32, climb_cost: float, reach: Floats, rows: Array) -> None:
+    """The row in each column that earns the most in all, less a cost for each row between neighbours."""
+    count, depth = scores.shape
     for c in range(count):
         carried = -1e9
         for r in range(depth):
-            carried = max(carried - P[4], reach[r])
+            carried = max(carried - climb_cost, reach[r])
             reach[r] = carried
         for r in range(depth - 1, -1, -1):
-            carried = max(carried - P[4], reach[r])
-            reach[r] = carried + best[c, r]
-            best[c, r] = reach[r]
-    row = int(line)
+            carried = max(carried - climb_cost, reach[r])
+            reach[r] = carried + scores[c, r]
+            scores[c, r] = reach[r]
+    row, cost = 0, 0.0
     for c in range(count - 1, -1, -1):
-        top, previous = -1e9, row
+        best, neighbour = -1e9, row
         for r in range(depth):
-            score = best[c, r] - P[4] * abs(r - previous)
-            if score > top:
-                top, row = score, r
-        edges[c, 0] = row
-        if spans[2 * c] < row < spans[2 * c + 1]:
+            score = scores[c, r] - cost * abs(r - neighbour)
+            if score > best:
+                best, row = score, r
+        rows[c], cost = row, climb_cost
+
+
+@kernel
+def _measure(columns: Floats32, spans: Array, plain: Array, far: Array, rows: Floats, steps: Floats) -> None:
+    """Each column's far edge to a fraction of a row, and the step at its plain edge if that is in view."""
+    for c in range(len(rows)):
+        rows[c] = row = far[c]
+        if spans[c, 0] < row and spans[c, 0] < plain[c] < spans[c, 1]:
             weight = moment = 1e-9
-            for r in range(row - 2, row + 2):
-                rise = max(columns[c, r + 1] - columns[c, r], 0.0) ** 2
+            for r in range(row - 1, row + 2):
+                rise = max(columns[c, r] - columns[c, r - 1], 0.0)
                 weight += rise
-                moment += rise * (r + 0.5 - row)
-            edges[c, 0] = row + moment / weight
-            edges[c, 1] = columns[c, row + 1] - columns[c, row - 1]
-            edges[c, 2] = columns[c, min(row + 4, depth - 1)] - columns[c, max(row - 4, 0)]
+                moment += rise * (r - row)
+            rows[c] = row - 0.5 + moment / weight
+            steps[c] = columns[c, plain[c] + 1] - columns[c, plain[c] - 1]

@@ -2,18 +2,14 @@
 
 import math
 
-import numpy as np
-
 from airwatch.core.arrays import Floats, kernel
 from airwatch.core.camera import Camera
 from airwatch.core.observations.camera import Horizon
 from airwatch.engines.horizon.sky import ramp
 
-MIN_CONFIDENCE = 0.25  # below it, the answer is "no horizon"
-
+_MIN_CONFIDENCE = 0.25  # below it, the answer is "no horizon"
 _MIN_POINTS = 10
 _FLAT_LAND_SIGMA_RAD = math.radians(0.3)  # a straight skyline may still be a slope or a shore
-Q = np.array([0.004, 2.0])
 
 
 def fit_horizon(pixels: Floats, certainty: float, camera: Camera) -> Horizon | None:
@@ -24,9 +20,9 @@ def fit_horizon(pixels: Floats, certainty: float, camera: Camera) -> Horizon | N
     rays = camera.directions_body(pixels) @ body_from_camera
     plane = rays[:, 1:] / rays[:, :1]  # undistorted, at a focal length of 1
     diagonal = math.hypot(camera.width / camera.fx, camera.height / camera.fy)
-    x, y, along_rad, length, spread, roughness = _fit_line(plane, Q[0] * diagonal, Q[1])
+    x, y, along_rad, length, spread, roughness = _fit_line(plane, 0.0035 * diagonal)
     confidence = certainty * ramp(length / diagonal, 0.15, 0.45) * ramp(spread / length, 0.035, 0.008)
-    if not confidence >= MIN_CONFIDENCE:
+    if not confidence >= _MIN_CONFIDENCE:
         return None
     # Equations 4.3 and 4.4, as the normal of the plane through the line, which any mounting can turn.
     cos, sin = math.cos(along_rad), math.sin(along_rad)
@@ -46,7 +42,7 @@ def fit_horizon(pixels: Floats, certainty: float, camera: Camera) -> Horizon | N
 
 
 @kernel
-def _fit_line(points: Floats, min_scale: float, k: float) -> tuple[float, float, float, float, float, float]:
+def _fit_line(points: Floats, min_scale: float) -> tuple[float, float, float, float, float, float]:
     """A point on the line, its direction and length, and the typical and the mean distance from it.
 
     Least absolute distances find the line, and Cauchy weights then discount the trees and masts.
@@ -56,7 +52,7 @@ def _fit_line(points: Floats, min_scale: float, k: float) -> tuple[float, float,
     spread, roughness = min_scale, 0.0
     for turn in range(24):
         cos, sin = math.cos(along_rad), math.sin(along_rad)
-        scale = max(k * spread, min_scale)
+        scale = max(3 * spread, min_scale)
         total = sx = sy = sxx = sxy = syy = distances = roughness = 0.0
         for i in range(count):
             px, py = points[i, 0], points[i, 1]

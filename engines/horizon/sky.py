@@ -7,6 +7,8 @@ import numpy as np
 
 from airwatch.core.arrays import Array, Floats, Floats32
 
+_SIDE_PX, _MIN_SIDE_PX = 160, 24
+
 
 class Skyline(NamedTuple):
     mask: Array  # True for sky; it spans the whole picture
@@ -14,18 +16,22 @@ class Skyline(NamedTuple):
     certainty: float  # that this is ground against sky, from 0 to 1, however ragged the edge is
 
 
-def uniform_sky(sky: bool, shape: tuple[int, ...]) -> Skyline:
-    return Skyline(np.full(shape, sky), np.empty((0, 2)), 0.0)
+def working_copy(image: Array) -> Floats32:
+    scale = _SIDE_PX / max(image.shape[:2])
+    height, width = (max(round(side * scale), _MIN_SIDE_PX) for side in image.shape[:2])
+    return shrink(image, width, height)
 
 
 def shrink(image: Array, width: int, height: int) -> Floats32:
     """By halves, which average as INTER_AREA does in a fraction of its time."""
-    if image.dtype not in (np.uint8, np.uint16):
+    if image.dtype not in (np.uint8, np.uint16) and not (
+        image.dtype == np.float32 and cv2.checkRange(image)[0]
+    ):
         image = np.nan_to_num(image.astype(np.float32), posinf=0, neginf=0)
     while image.shape[:2] != (height, width):
         size = max(image.shape[1] // 2, width), max(image.shape[0] // 2, height)
         image = cv2.resize(image, size, interpolation=cv2.INTER_LINEAR)
-    return image.astype(np.float32)
+    return np.ascontiguousarray(image, np.float32)
 
 
 def ramp(value: float, zero_at: float, one_at: float) -> float:

@@ -1,0 +1,48 @@
+"""The time for one frame's sky mask and horizon, by each method."""
+
+import math
+import time
+from collections.abc import Iterator
+from contextlib import closing
+
+import cv2
+import numpy as np
+
+from airwatch.core.arrays import Array
+from airwatch.core.camera import Camera
+from airwatch.core.messages import OwnshipState
+from airwatch.core.observations.base import Cue
+from airwatch.lab.bench import Figure, figure
+from airwatch.lab.horizon.viewing import METHODS, camera_of, open_finder
+from airwatch.lab.render import displayable
+from airwatch.sim.thermal import ThermalRenderer
+from airwatch.sim.world import Flight
+
+_TARGET_MS = 2.0
+
+
+def measure(quick: bool) -> Iterator[Figure]:
+    renderer = ThermalRenderer(Camera.from_hfov(640, 512, 50))
+    attitudes = [(math.radians(roll), math.radians(roll / 10), 0.0) for roll in range(-60, 61, 15)]
+    raw = [renderer.frame(Flight(np.array([0, 0, -120.0]), np.zeros(3), a), [], 0) for a in attitudes]
+    cues = [Cue(ownship=OwnshipState(roll_rad=roll, pitch_rad=pitch)) for roll, pitch, _ in attitudes]
+    colour = [displayable(frame) for frame in raw]
+    inputs: dict[str, tuple[list[Array], float | None]] = {
+        "640x512_16_bit": (raw, _TARGET_MS),
+        "480x480_colour": ([cv2.resize(frame, (480, 480)) for frame in colour], _TARGET_MS),
+        "1920x1080_colour": ([cv2.resize(frame, (1920, 1080)) for frame in colour], None),
+    }
+    for method in METHODS:
+        with closing(open_finder(method)) as finder:
+            for name, (frames, target_ms) in inputs.items():
+                camera, times_ms = camera_of(frames[0], 50), []
+                for frame, cue in list(zip(frames, cues, strict=True)) * (5 if quick else 50):
+                    start_s = time.process_time()
+                    finder.find(frame, camera, cue)
+                    times_ms.append(1e3 * (time.process_time() - start_s))
+                label, median_ms = f"horizon_{method}_{name}", float(np.median(times_ms))
+                yield (
+                    figure(label, median_ms, "ms", "<=", target_ms)
+                    if target_ms
+                    else Figure(label, round(median_ms, 4), "ms")
+                )
