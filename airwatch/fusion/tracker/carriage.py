@@ -23,6 +23,7 @@ UNSEEN_TURN_RADPS = 0.25  # what a multirotor does 5% of the time
 _UNSTATED_TILT_SIGMA_RAD, _UNSTATED_YAW_SIGMA_RAD = math.radians(0.5), math.radians(2.0)
 _GYRO_SPAN_S = 0.3  # over longer steps, two readings of the gyro do not tell the turn between them
 _FASTEST_YAW_RADPS = 3.5
+_SMALLEST_JOLT_RAD = 0.005
 _HARDEST_MPS2 = 30.0
 
 
@@ -43,6 +44,8 @@ class Carriage(NamedTuple):
     corrected_mps: Floats = np.zeros(3)  # a change in what is believed, not in the motion
     new_from_old: Floats | None = None  # the axes jumped: a heading reset, or an attitude regained
     doubt_rad: float = 0.0  # how well that jump is known
+    jolt_rad: float = 0.0  # a smaller step in the heading, which may or may not have been a real turn
+    yaw_radps: float = 0.0  # over the last step, where there is no gyro
 
     @property
     def moved_m(self) -> Floats:
@@ -63,9 +66,12 @@ class Carriage(NamedTuple):
             return Carriage(t_ns, carried, self.velocity_mps, rate, steadied=gyro, dt_s=dt_s)
 
         jump: Floats | None = axes @ carried.T
+        jolt_rad = yaw_radps = 0.0
         if self.in_world and jump is not None:
             yaw_rad = math.atan2(jump[1, 0] - jump[0, 1], jump[0, 0] + jump[1, 1])
             jump = rotation_from_euler(0, 0, yaw_rad) if abs(yaw_rad) > 0.015 + slack_radps * dt_s else None
+            if jump is None and 0 < dt_s <= _GYRO_SPAN_S:
+                jolt_rad, yaw_radps = abs(yaw_rad - (0 if gyro else self.yaw_radps * dt_s)), yaw_rad / dt_s
         before = self.velocity_mps if jump is None else jump @ self.velocity_mps
         velocity = before if own.velocity_ned_mps is None else np.array(own.velocity_ned_mps, float)
         change, none = velocity - before, np.zeros(3)
@@ -84,6 +90,8 @@ class Carriage(NamedTuple):
             gained_mps=change if real else none,
             corrected_mps=none if real else change,
             new_from_old=jump,
+            jolt_rad=jolt_rad if jolt_rad > _SMALLEST_JOLT_RAD else 0.0,
+            yaw_radps=yaw_radps,
             doubt_rad=0.003 + (0.05 if gyro else UNSEEN_TURN_RADPS) * dt_s,
         )
 

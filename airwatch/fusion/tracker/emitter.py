@@ -4,6 +4,7 @@ It works in a plane that follows the aircraft, with the aircraft's own kind of a
 from own-ship and no fault of own-ship's can upset it.
 """
 
+import math
 import statistics
 from collections import deque
 
@@ -23,7 +24,7 @@ _SPEED_SIGMA_MPS, _CLIMB_SIGMA_MPS = 150.0, 8.0
 _ENCODING_SIGMA_M, _HEIGHT_SIGMA_M, _CLIMB_REPORT_SIGMA_MPS = 3.0, 6.0, 1.5
 _TIMING_SIGMA_S = 0.25  # from the fix to the squitter, which DO-260B lets be -0.2 to 0.4 s
 _LATE_NOISE = 8.0  # m2/s3, over the time by which a measurement is late
-_PLANE_REACH_M = 2000.0
+_PLANE_REACH_M, _PLANE_TWIST_RAD = 2000.0, 0.002  # near a pole, north swings round within metres
 _HEIGHT_DOUBTED_NS = 5 * SECOND  # after this much steady disagreement, it is the filter that is wrong
 _ONLY = np.zeros(1, int)
 _NORTH_EAST, _DOWN = [0, 1], [2]
@@ -70,8 +71,8 @@ class Emitter:
             self.position = position
         assert self.plane is not None
         offset_m = self.plane.offset_m(there)
-        if np.abs(offset_m).max() > _PLANE_REACH_M:
-            (north, _), (east, _) = there.ecef_from_ned[:, :2].T @ self.plane.ecef_from_ned[:, :2]
+        north, east, _ = (self.plane.ecef_from_ned[:, 0] @ there.ecef_from_ned).tolist()
+        if math.hypot(*offset_m) > _PLANE_REACH_M or abs(math.atan2(east, north)) > _PLANE_TWIST_RAD:
             self.imm.mean[:, :, :2] -= offset_m
             self.imm.rotate(slice(None), np.array([[north, -east, 0], [east, north, 0], [0, 0, 1]]))
             self.plane = there
@@ -92,6 +93,8 @@ class Emitter:
     def add_height(self, t_ns: int, pressure_m: float | None, ellipsoid_m: float | None) -> bool:
         height_m = ellipsoid_m if pressure_m is None else pressure_m
         assert height_m is not None
+        if not math.isfinite(height_m + (ellipsoid_m or 0)):
+            return False
         fresh = self.height_ns is not None and t_ns - self.height_ns < STALE_NS
         if fresh and self.by_pressure and pressure_m is None and self.offset_m is not None:
             height_m -= self.offset_m

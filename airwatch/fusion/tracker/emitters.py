@@ -18,9 +18,10 @@ from airwatch.fusion.tracker.imm import Imm
 from airwatch.fusion.tracker.parts import ADSB, Geometry, Part
 from airwatch.fusion.tracker.scans import UNJUDGED_S
 
-_REMEMBERED_NS = 600 * SECOND  # an aircraft that is heard again within this keeps its id
+_REMEMBERED_NS = 1800 * SECOND  # an aircraft that is heard again within this keeps its id
 _OFFSET_KEPT_NS = 600 * SECOND  # the weather changes slowly
-_LASTING_SHARE = 0.5  # of a stated variance: a GNSS error outlasts any averaging
+# The share of each stated variance that outlasts any averaging, as a GNSS error does.
+_LASTING = np.array([1, 1, 1, 0.5, 0.5, 0])
 _KNOWN_SPEED_SIGMA_MPS = 40.0
 _UNSTATED_OWN_SIGMA_M = 5.0
 
@@ -131,7 +132,7 @@ class Emitters:
         covariance = geometry.covariance[rows]
         covariance[:, 2] *= values[:, 1:2]  # with no height to correct it, that state only drifts
         covariance[:, :, 2] *= values[:, 1:2]
-        lasting = values[:, 2:] ** 2 * (_LASTING_SHARE, _LASTING_SHARE, 1, _LASTING_SHARE, _LASTING_SHARE, 0)
+        lasting = values[:, 2:] ** 2 * _LASTING
         lasting[:, :2] += np.square(
             own.position_sigma_m[:2] if own.position_sigma_m else _UNSTATED_OWN_SIGMA_M
         )

@@ -32,6 +32,7 @@ _BIRTHS_PS = 0.05  # new objects in view
 _THERE_AT_FIRST = 5.0  # objects already in view when the sensor first looks
 _MAX_SCORE, _DEAD_SCORE = 14.0, -1.0
 _MISS_COST_PS = 5.0  # at most: a faint aircraft fades for many frames together, so they are not independent
+_FLICKER_COST = 5.5  # misses in a row that cost this much end a track that is not confirmed
 _CUED_RELIEF = 0.8  # a cued detection slows a track's death, but cannot prevent it
 _SURE = 0.85  # a detection's score
 _CLUTTER_MEMORY = 20  # scans
@@ -173,6 +174,9 @@ class ScanTracker(ABC):
                 tracks.imm.covariance[rows, :, axis + 3, axis + 3] += (
                     scale2 * (0.1 if regained else 0.002) ** 2
                 )
+        elif carriage.jolt_rad:
+            swing = tracks.imm.centre()[:, 1::-1] * (-carriage.jolt_rad, carriage.jolt_rad)
+            tracks.imm.covariance[:, :, :2, :2] += (swing[:, None] * swing[..., None])[:, None]
         tracks.imm = self._predicted(tracks, carriage)
         tracks.growth.predict(carriage.dt_s)
 
@@ -194,8 +198,6 @@ class ScanTracker(ABC):
         clutter = max(self._clutter if self._scans else len(scan.value) / 2, 1.0)
         steady_births = _BIRTHS_PS * max(self._period_s, 0.1) / clutter
         birth_odds = steady_births + min(_THERE_AT_FIRST / clutter, 1.0) * (1 - found) ** self._scans
-        merit = np.clip(scan.score, 0.2, 0.8)
-        merit /= 1 - merit
         whole_cost = -math.log(1 - found)
         miss_cost = watched * np.where(
             tracks.confirmed, min(whole_cost, _MISS_COST_PS * self._period_s), whole_cost
@@ -209,9 +211,7 @@ class ScanTracker(ABC):
         self._counters["candidates_dropped"] += crowded
         fit = tracks.imm.fit(forecast, track, scan.value[detection], scan.noise[detection])
         cued = scan.cued[detection]
-        weight = (found * space / clutter / (1 / merit + birth_odds))[detection] * (
-            tracks.confirmed[track] | ~cued
-        )
+        weight = found * space / clutter / (1 + birth_odds) * (tracks.confirmed[track] | ~cued)
         density = fit.density.sum(1)
         odds = np.minimum(weight * density / (np.exp(-tracks.score) + unseen)[track], 1e12)
         free, unclaimed = jpda.availability(track, detection, odds, len(scan.value))
@@ -227,11 +227,16 @@ class ScanTracker(ABC):
         self._scans += 1
         self._clutter += (float(unclaimed @ ~scan.cued) - self._clutter) / min(self._scans, _CLUTTER_MEMORY)
         floor = math.log(steady_births) - 1.2
-        first_score = np.log(birth_odds * merit * unclaimed)
+        # A flicker is not confirmed by coming back.
+        patience_ns = _FLICKER_COST / whole_cost * self._period_s * SECOND
+        faded = watched & (self._carriage.t_ns - tracks.seen_ns > patience_ns)
+        self._keep(np.where(tracks.confirmed, tracks.score > _DEAD_SCORE, (tracks.score > floor) & ~faded))
         newcomers = np.flatnonzero((unclaimed > 0.5) & ~scan.cued)
-        self._keep(tracks.score > np.where(tracks.confirmed, _DEAD_SCORE, floor))
         if len(newcomers):
-            born = self._born(scan, newcomers, np.maximum(first_score[newcomers], floor + 1.2))
+            # A detector's own score counts once: it is much the same in every frame.
+            merit = np.minimum(scan.score[newcomers], 0.8)
+            odds = np.maximum(birth_odds * unclaimed[newcomers] * merit / (1 - merit), steady_births)
+            born = self._born(scan, newcomers, np.log(odds))
             self._tracks = Tracks.stack([self._tracks, born])
             self._make_room()
         return unclaimed

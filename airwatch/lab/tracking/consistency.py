@@ -82,9 +82,9 @@ def _adsb(seed: int) -> Errors:
             yield from _cartesian(track, state[0, :3] - stage.position_m, state[0, 3:])
 
 
-def _bearing(seed: int, own_turn: Callable[[float], float], target_turns: bool = False) -> Errors:
+def _bearing(seed: int, own_turn: Callable[[float], float], hfov_deg: float = 50, target_turns: bool = False) -> Errors:
     stage = Stage(seed)
-    rng, eye = stage.rng, Eye("nose", stage.rng, range_m=3000)
+    rng, eye = stage.rng, Eye("nose", stage.rng, hfov_deg=hfov_deg, range_m=3000, width=round(hfov_deg * 13))
     start_m = rng.uniform((1500, -400, -100), (2500, 400, 50))
     aim_m = rng.uniform((0, -400, -60), (400, 400, 60)) - start_m
     state = np.concatenate([start_m, aim_m / np.linalg.norm(aim_m) * rng.uniform(30, 60)])[None]
@@ -122,14 +122,14 @@ def _angular(track: Track, offset_m: Floats, closing_mps: Floats) -> Errors:
 
 
 def _weave(t_s: float) -> float:
-    return math.radians(10) * math.copysign(1, math.cos(t_s * math.tau / 8))
+    return math.radians(10) * math.copysign(1, math.cos(t_s * math.tau / 16))
 
 
 _SCENES: dict[str, Callable[[int], Errors]] = {
     "points": _points,
     "adsb": _adsb,
     "bearing_straight": lambda seed: _bearing(seed, lambda _: 0.0),
-    "bearing_weave": lambda seed: _bearing(seed, _weave),
+    "bearing_weave": lambda seed: _bearing(seed, _weave, hfov_deg=120),
     "bearing_turn_away": lambda seed: _bearing(seed, lambda t_s: math.radians(10) * (4 < t_s < 10)),
-    "bearing_both_turn": lambda seed: _bearing(seed, _weave, target_turns=True),
+    "bearing_both_turn": lambda seed: _bearing(seed, _weave, hfov_deg=120, target_turns=True),
 }

@@ -38,10 +38,11 @@ class Eye:
         bias_rad: float = 0.003,
         seen: float = 0.8,
         range_m: float = 2000.0,
+        width: int = 640,
     ) -> None:
         self.name, self._rng, self._noise_rad, self._seen = name, rng, noise_rad, seen
         mount_rad = (0.0, 0.0, math.radians(yaw_deg))
-        camera = replace(Camera.from_hfov(640, 512, hfov_deg), mount_rad=mount_rad, mount_sigma_rad=bias_rad)
+        camera = replace(Camera.from_hfov(width, width * 4 // 5, hfov_deg), mount_rad=mount_rad, mount_sigma_rad=bias_rad)
         self.view = View(camera=camera, searched=["1"], range_m=range_m)
         self._error = rotation_from_vector(rng.normal(0, bias_rad, 3))
 

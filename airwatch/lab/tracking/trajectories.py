@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
@@ -21,13 +22,14 @@ from airwatch.core.observations.adsb import AdsbReport, Position, Velocity
 from airwatch.core.observations.points import Point, PointsObservation, Volume
 from airwatch.core.settings.alerts import AlertSettings
 from airwatch.fusion.alerts import Alerter
+from airwatch.fusion.wellclear import STANDARDS, alert_level
 from airwatch.lab.progress import progress
 from airwatch.lab.tables import read_table
 from airwatch.lab.tracking.stage import Stage
 
 _ASIDE_M, _ABOVE_M = 2000.0, 100.0
 _NEAR_M = 15_000.0  # within this, the picture is judged every second, and not only at each row
-_LOW_M = 1000.0  # a flight that never comes lower is taken to be over ground at sea level
+_LOW_M = 1000.0  # a flight that comes lower than this also gets a `low` pass
 _POINT_PERIOD_S, _POINT_SIGMA_M = 0.19, 0.5
 _SENSORS = [SensorHealth(name="radio", kind="adsb", state="ok")]
 
@@ -53,83 +55,121 @@ class Surveyed(Struct, kw_only=True):
     u_m: float
 
 
-Events = list[tuple[float, Callable[[], None], bool]]  # when, what is fed then, and whether it is near
+class Event(NamedTuple):
+    t_s: float
+    feed: Callable[[], None]
+    near: bool = True
+
+
+class Pass(NamedTuple):
+    stage: Stage
+    events: list[Event]
+    on_course: bool = False  # at some time, its own report, flown straight on, is due an alert
 
 
 def measure(folder: Path) -> dict[str, object]:
-    """Tables with `icao24` are fed as ADS-B reports, and those with `e_m` as 3D detections."""
-    flights = [
-        (path.stem, flight) for path in sorted(folder.glob("*.[cC][sS][vV]")) for flight in _flights(path)
-    ]
-    if not flights:
+    """Tables with `icao24` are fed as ADS-B reports, and those with `e_m` as 3D detections.
+
+    The ground is at a table's lowest altitude. In the harsher `low` passes it is at each aircraft's own.
+    An alert is false if the aircraft was never on a course that is due one.
+    """
+    passes = [found for path in sorted(folder.glob("*.[cC][sS][vV]")) for found in _passes(path)]
+    if not passes:
         raise InputError(f"{folder} holds no CSV table of a flight; docs/tracking.md gives the columns.")
-    totals: dict[str, Counter[str]] = defaultdict(Counter)
-    for name, flight in progress(flights, "Trajectories"):
-        counts = _judge(*flight())
-        for total in (totals[name], totals["real"]):
-            total.update(counts)
-    totals["real"] = totals.pop("real")
-    return {f"{name}_{key}": value for name, total in totals.items() for key, value in total.items()}
+    totals = Counter[str]()
+    faults = []
+    for prefix, name, make in progress(passes, "Trajectories"):
+        flown = make()
+        ids, alerted = _judge(flown)
+        verdicts = {
+            "aircraft": True,
+            "with_one_id": ids == 1,
+            "on_course": flown.on_course,
+            "alerted": alerted,
+            "alerted_falsely": alerted and not flown.on_course,
+            "missed": flown.on_course and not alerted,
+        }
+        totals.update({prefix + key: int(value) for key, value in verdicts.items()})
+        faults += [f"{prefix}{name}"] * (ids != 1 or alerted != flown.on_course)
+    return {**totals, "faults": ", ".join(faults) or None}
 
 
-def _flights(path: Path) -> Iterator[Callable[[], tuple[Stage, Events]]]:
+def _passes(path: Path) -> Iterator[tuple[str, str, Callable[[], Pass]]]:
     if "icao24" not in read_text(path).lower():
         if surveyed := sorted(read_table(path, Surveyed), key=lambda row: row.t_s):
-            yield partial(_surveyed, surveyed)
+            yield "", path.stem, partial(_surveyed, surveyed)
         return
-    by_address = defaultdict(list)
-    for row in sorted(read_table(path, Broadcast), key=lambda row: row.t_s):
+    table, by_address = sorted(read_table(path, Broadcast), key=lambda row: row.t_s), defaultdict(list)
+    for row in table:
         by_address[row.icao24.upper()].append(row)
-    for rows in by_address.values():
-        if any(row.lat_deg is not None and row.lon_deg is not None for row in rows):
-            yield partial(_broadcast, rows)
+    ground = _lowest(table)
+    for address, rows in by_address.items():
+        if ground and (lowest := _lowest(rows)):
+            name = f"{path.stem} {address}"
+            yield "", name, partial(_broadcast, rows, lowest, ground.height_m)
+            if lowest.height_m < _LOW_M:
+                yield "low_", name, partial(_broadcast, rows, lowest, lowest.height_m)
 
 
-def _judge(stage: Stage, events: Events) -> dict[str, int]:
-    alerter, ids, alerted = Alerter(AlertSettings()), set[int](), False
-    for t_s, feed, near in events:
-        while t_s > stage.t_s:
-            last = not near or t_s - stage.t_s <= 1.5
-            stage.fly(max(t_s - stage.t_s, 1e-6) if last else 1.0)
-            if last:
-                feed()
+def _judge(flown: Pass) -> tuple[int, bool]:
+    """How many ids it had, and whether it alerted."""
+    stage, alerter, ids, alerted = flown.stage, Alerter(AlertSettings()), set[int](), False
+    for event in flown.events:
+        steps = max(round(event.t_s - stage.t_s), 1) if event.near else 1
+        for left in range(steps, 0, -1):
+            stage.fly(max((event.t_s - stage.t_s) / left, 1e-6))
+            if left == 1:
+                event.feed()
             tracks = stage.tracks()
             ids.update(track.id for track in tracks)
             alerted |= bool(alerter.judge(stage.t_ns, stage.own, tracks, [], _SENSORS)[0].alerts)
-            if last:
-                break
-    return {"aircraft": 1, "with_one_id": int(len(ids) == 1), "alerted": int(alerted)}
+    return len(ids), alerted
 
 
-def _aside(path_m: Floats, abreast: int) -> Floats:
-    """The point 2 km from that one of the path that is farthest from all the rest of it."""
+def _aside(path_m: Floats, abreast_m: Floats) -> Floats:
+    """Of the points 2 km from one on the path, that which is farthest from all the rest of it."""
     angles = np.linspace(0, math.tau, 72, endpoint=False)
-    choices = path_m[abreast, :2] + _ASIDE_M * np.stack([np.cos(angles), np.sin(angles)], axis=1)
+    choices = abreast_m[:2] + _ASIDE_M * np.stack([np.cos(angles), np.sin(angles)], axis=1)
     return np.asarray(choices[np.linalg.norm(choices[:, None] - path_m[:, :2], axis=2).min(1).argmax()])
 
 
-def _broadcast(rows: list[Broadcast]) -> tuple[Stage, Events]:
-    """Own-ship is abreast of the flight's lowest point, where an alert is likeliest."""
-    placed = [(r, r.lat_deg, r.lon_deg) for r in rows if r.lat_deg is not None and r.lon_deg is not None]
-    heights_m = np.array([row.alt_baro_m or row.alt_geom_m or math.inf for row, _, _ in placed])
-    lowest = int(np.argsort(heights_m)[len(placed) // 50])  # clear of the spikes
-    both = [(r.alt_baro_m, r.alt_baro_m - r.alt_geom_m) for r in rows if r.alt_baro_m and r.alt_geom_m]
-    offset_m = float(np.median([offset for height_m, offset in both if height_m < _LOW_M] or [0]))
-    _, lat_deg, lon_deg = placed[lowest]
-    origin_m, axes = ecef_from_geodetic(lat_deg, lon_deg, 0), ecef_from_ned(lat_deg, lon_deg)
-    path_m = (np.array([ecef_from_geodetic(lat, lon, 0) for _, lat, lon in placed]) - origin_m) @ axes
-    own_m = _aside(path_m, lowest)
-    ground_m = float(heights_m[lowest]) - offset_m if heights_m[lowest] < _LOW_M else 0.0
-    lat_deg, lon_deg, _ = geodetic_from_ecef(origin_m + axes[:, :2] @ own_m)
-    stage = Stage(speed_mps=0.0, origin=(lat_deg, lon_deg, ground_m + _ABOVE_M))
-    stage.pressure_offset_m = offset_m
-    near = {
-        id(row) for (row, _, _), at in zip(placed, path_m, strict=True) if math.dist(at[:2], own_m) < _NEAR_M
-    }
-    start_s = rows[0].t_s - 1
-    return stage, [
-        (row.t_s - start_s, partial(stage.hear, _report(row, start_s)), id(row) in near) for row in rows
+class Lowest(NamedTuple):
+    height_m: float  # pressure altitude, where there is one
+    lat_deg: float
+    lon_deg: float
+
+
+def _lowest(rows: list[Broadcast]) -> Lowest | None:
+    """Clear of the lowest 1%, which may be spikes."""
+    places = [
+        Lowest(height_m, row.lat_deg, row.lon_deg)
+        for row in rows
+        if (height_m := row.alt_baro_m or row.alt_geom_m) and row.lat_deg is not None and row.lon_deg is not None
     ]
+    return sorted(places)[len(places) // 100] if places else None
+
+
+def _broadcast(rows: list[Broadcast], lowest: Lowest, ground_m: float) -> Pass:
+    """Own-ship is abreast of the flight's lowest point, where an alert is likeliest."""
+    both = sorted((r.alt_baro_m, r.alt_baro_m - r.alt_geom_m) for r in rows if r.alt_baro_m and r.alt_geom_m)
+    offset_m = float(np.median([offset for _, offset in both[: len(both) // 4 + 1]] or [0]))
+    start_s, own_pressure_m = rows[0].t_s - 1, ground_m + _ABOVE_M
+    reports = [_report(row, start_s) for row in rows]
+    origin_m, axes = ecef_from_geodetic(*lowest[1:], 0), ecef_from_ned(*lowest[1:])
+    places = [(r.position.lat_deg, r.position.lon_deg) if r.position else lowest[1:] for r in reports]
+    path_m = (np.array([ecef_from_geodetic(*place, 0) for place in places]) - origin_m) @ axes
+    own_m = _aside(path_m, np.zeros(2))
+    lat_deg, lon_deg, _ = geodetic_from_ecef(origin_m + axes[:, :2] @ own_m)
+    stage = Stage(speed_mps=0.0, origin=(lat_deg, lon_deg, own_pressure_m - offset_m))
+    stage.pressure_offset_m = offset_m
+    events, on_course = [], False
+    for report, (north_m, east_m) in zip(reports, (path_m[:, :2] - own_m).tolist(), strict=True):
+        events.append(Event(report.t_ns / SECOND, partial(stage.hear, report), math.hypot(north_m, east_m) < _NEAR_M))
+        if report.position and (velocity := report.velocity) and report.alt_pressure_m is not None and not report.on_ground:
+            offset = north_m, east_m, own_pressure_m - report.alt_pressure_m
+            course = velocity.north_mps, velocity.east_mps, velocity.down_mps or 0.0
+            on_course |= alert_level(STANDARDS[AlertSettings().well_clear], offset, course) > 0
+    return Pass(stage, events, on_course)
 
 
 def _report(row: Broadcast, start_s: float) -> AdsbReport:
@@ -158,9 +198,9 @@ def _report(row: Broadcast, start_s: float) -> AdsbReport:
     )
 
 
-def _surveyed(rows: list[Surveyed]) -> tuple[Stage, Events]:
+def _surveyed(rows: list[Surveyed]) -> Pass:
     stage, path_m = Stage(speed_mps=0.0), np.array([(row.n_m, row.e_m, -row.u_m) for row in rows])
-    path_m -= (*_aside(path_m[::10], 0), -_ABOVE_M)
+    path_m -= (*_aside(path_m[::10], path_m[0]), -_ABOVE_M)
     variance = _POINT_SIGMA_M**2
     covariance = (variance, 0.0, 0.0), (0.0, variance, 0.0), (0.0, 0.0, variance)
 
@@ -171,9 +211,9 @@ def _surveyed(rows: list[Surveyed]) -> tuple[Stage, Events]:
         )
         stage.tracker.add_points("survey", "lidar", observation)
 
-    events: Events = []
+    events: list[Event] = []
     for row, place_m in zip(rows, path_m + stage.rng.normal(0, _POINT_SIGMA_M, path_m.shape), strict=True):
         t_s = row.t_s - rows[0].t_s + 1
-        if not events or t_s - events[-1][0] >= _POINT_PERIOD_S:
-            events.append((t_s, partial(feed, as_vector(place_m)), True))
-    return stage, events
+        if not events or t_s - events[-1].t_s >= _POINT_PERIOD_S:
+            events.append(Event(t_s, partial(feed, as_vector(place_m))))
+    return Pass(stage, events)
