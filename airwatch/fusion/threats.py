@@ -16,8 +16,8 @@ Size = Literal["aircraft", "drone", "bird"]
 # Pressure altitude is 300 m off at 980 hPa, and the geoid adds up to 100 m.
 MIXED_DATUM_M = 400.0
 
-# An image's size gives a range only for a supposed span. The first is small, so that a miss is underrated.
-SPANS_M: dict[Size, tuple[float, ...]] = {"aircraft": (8.0, 14.0), "drone": (0.4, 1.0), "bird": (0.4, 1.2)}
+# An image's size gives a range only for a supposed span. Alerts use the first, and advice all.
+SPANS_M: dict[Size, tuple[float, ...]] = {"aircraft": (10.0, 6.0, 16.0), "drone": (0.4, 0.2, 1.0), "bird": (0.5, 0.2, 1.5)}
 
 _CLOSING_MPS: dict[Size, float] = {
     "aircraft": 120.0,
@@ -25,6 +25,7 @@ _CLOSING_MPS: dict[Size, float] = {
     "bird": 40.0,
 }  # the most that is supposed
 _SLOWEST_GROWTH_PS = 1 / 120
+_SIGHTED_S = 0.5  # with no range, a track cannot follow what own manoeuvres do to a bearing that is not seen
 _TAKE_OFF_MPS = 25.0  # faster than any taxiing
 _UNKNOWN_SPEED_MPS = 50.0
 _ANY_HEIGHT_M = 1e6
@@ -79,7 +80,7 @@ def within_reach(
 ) -> Iterator[Track]:
     """Leaves out, cheaply, what no widening could bring into the volume. This runs on every track of every frame."""
     own_north, own_east, own_down = own_mps
-    reach_m, height_m = 2 * volume.radius_m + swerve_m, 2 * volume.half_height_m + climb_m + MIXED_DATUM_M
+    reach_m, height_m = 1.5 * volume.radius_m + swerve_m, 1.5 * volume.half_height_m + climb_m + MIXED_DATUM_M
     for track in tracks:
         if (offset_m := track.position_ned_m) is None:
             if track.time_to_contact_s is not None:
@@ -170,7 +171,7 @@ def _from_bearing(
 ) -> Threat | None:
     """Bearing rates and growth give the whole relative motion but for its scale, which the span supplies."""
     contact_s, azimuth_rad, elevation_rad = track.time_to_contact_s, track.azimuth_rad, track.elevation_rad
-    if not contact_s or azimuth_rad is None or elevation_rad is None:
+    if not contact_s or azimuth_rad is None or elevation_rad is None or track.age_s > _SIGHTED_S:
         return None
     range_m = _CLOSING_MPS[size] * contact_s
     range_m = min(range_m, span_m / track.size_rad) if track.size_rad else range_m / 2
@@ -214,12 +215,12 @@ def _sigmas(
 def _margins_m(
     standard: Standard, time_s: float, across_m: float, up_m: float, across_mps: float, up_mps: float
 ) -> tuple[float, float]:
-    """One standard deviation of the miss. A doubtful velocity at most doubles the volume, or all would alert."""
+    """One standard deviation of the miss. A doubtful velocity adds at most half a volume, or all would alert."""
     radius_m, half_height_m, _ = standard.well_clear
     time_s = min(time_s, standard.preventive.within_s)
     return (
-        math.hypot(across_m, min(across_mps * time_s, radius_m)),
-        math.hypot(up_m, min(up_mps * time_s, half_height_m)),
+        math.hypot(across_m, min(across_mps * time_s, radius_m / 2)),
+        math.hypot(up_m, min(up_mps * time_s, half_height_m / 2)),
     )
 
 
