@@ -30,6 +30,7 @@ _TOWARD_MPS = 0.5  # the most that advice may add to own speed toward an alerted
 _UNSEARCHED_MPS = 4.0  # a course into searched sky is worth a change of velocity this much larger
 _LEFT_MPS = 0.2  # other things being equal, the rules of the air turn right
 _DANGER_PER_MPS = 0.02  # with no clear option, a change of 1 m/s must cut the danger by this share
+_SLIGHT_DANGER = 0.01  # about that of a pass at 500 m: less is worth no large manoeuvre
 _RETHINK, _REVERSE = 1.5, 4.0  # how many times safer a new course must be, and one in the opposite sense
 _SETTLE_S = 2.0  # beyond the reaction time, before a course that is not clear is thought over again
 
@@ -158,7 +159,7 @@ class Adviser:
         ups_m = np.minimum(np.maximum(ups_m, np.minimum(drift_m, -below_m)), np.maximum(drift_m, above_m))
 
         clearance2 = np.full((len(climbs_mps), len(courses)), 1e6)
-        danger = np.full_like(clearance2, 1e-12)
+        danger = np.full_like(clearance2, _SLIGHT_DANGER)
         table = np.array([_row(threat) for threat in threats], float).reshape(-1, 12)
         judge_courses(table, paths_m, -ups_m, _TIMES_S, clearance2, danger)
         clearance = np.sqrt(np.maximum(clearance2, 0))

@@ -19,6 +19,7 @@ _HOLD_NS = 4 * SECOND  # a level outlasts its cause by this much
 _MAX_KEPT_NS = (
     90 * SECOND
 )  # the longest that an alert stands on dead reckoning, or for the course that was left
+_MARGINAL_NS = 3 * SECOND  # a distant conflict that only uncertainty makes must last this long
 _STALE_S = 3.0
 _SAME_OBJECT_COSINE = math.cos(math.radians(5))
 
@@ -99,6 +100,7 @@ class Alerter:
         self._unplaced = Unplaced(self._standard.preventive.volume.half_height_m)
         self._watches: dict[int, _Watch] = {}
         self._own_mps: Vector = (0.0, 0.0, 0.0)  # the last that was known
+        self._marginal_ns: dict[int, int] = {}
         self._t_ns = 0
         self._advised_on: object = None
         self._announced: object = None
@@ -118,7 +120,7 @@ class Alerter:
         elapsed_s, self._t_ns = max(t_ns - self._t_ns, 0) / SECOND, t_ns
         if self._watches:
             self._follow(tracks, elapsed_s)
-        self._raise(tracks)
+        self._raise(t_ns, tracks)
         for watch in self._watches.values():
             watch.update(t_ns, self._own_mps)
         self._watches = {number: watch for number, watch in self._watches.items() if watch.level(t_ns)}
@@ -163,15 +165,22 @@ class Alerter:
             watch.track, watch.orphan = heir, False
             self._watches[heir.id] = self._watches.pop(number)
 
-    def _raise(self, tracks: Sequence[Track]) -> None:
-        volume, within_s = self._standard.preventive
-        for track in within_reach(tracks, self._own_mps, within_s + volume.tau_s, volume):
-            if track.id not in self._watches and not is_grounded(track):
-                threat = threat_of(track, self._own_mps, self._standard)
-                if threat and threat.level(self._own_mps):
-                    watch = self._watches[track.id] = _Watch(track, threat, self._own_mps)
-                    watch.stale = track.age_s > _STALE_S
-                    self.counters["alerts_raised"] += 1
+    def _raise(self, t_ns: int, tracks: Sequence[Track]) -> None:
+        (volume, within_s), own_mps = self._standard.preventive, self._own_mps
+        since_ns, self._marginal_ns = self._marginal_ns, {}
+        for track in within_reach(tracks, own_mps, within_s + volume.tau_s, volume):
+            if track.id in self._watches or is_grounded(track):
+                continue
+            threat = threat_of(track, own_mps, self._standard)
+            if threat is None or not (level := threat.level(own_mps)):
+                continue
+            if level == 1 and threat.is_marginal(own_mps):
+                self._marginal_ns[track.id] = since_ns.get(track.id, t_ns)
+                if t_ns - self._marginal_ns[track.id] < _MARGINAL_NS:
+                    continue
+            watch = self._watches[track.id] = _Watch(track, threat, own_mps)
+            watch.stale = track.age_s > _STALE_S
+            self.counters["alerts_raised"] += 1
 
     def _advise(
         self,

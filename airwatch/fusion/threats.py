@@ -17,7 +17,11 @@ Size = Literal["aircraft", "drone", "bird"]
 MIXED_DATUM_M = 400.0
 
 # An image's size gives a range only for a supposed span. Alerts use the first, and advice all.
-SPANS_M: dict[Size, tuple[float, ...]] = {"aircraft": (10.0, 6.0, 16.0), "drone": (0.4, 0.2, 1.0), "bird": (0.5, 0.2, 1.5)}
+SPANS_M: dict[Size, tuple[float, ...]] = {
+    "aircraft": (10.0, 6.0, 16.0),
+    "drone": (0.4, 0.2, 1.0),
+    "bird": (0.5, 0.2, 1.5),
+}
 
 _CLOSING_MPS: dict[Size, float] = {
     "aircraft": 120.0,
@@ -61,6 +65,13 @@ class Threat(Struct, kw_only=True):
         level = wellclear.alert_level(self.standard, self.offset_m, self.relative_mps(own_mps))
         # Growth alone does not tell a collision from a wide pass.
         return min(level, 2) if self.basis == "growth" else level
+
+    def is_marginal(self, own_mps: Vector) -> bool:
+        """Clear, but for the margins."""
+        plain = _widened(self.standard, -self.horizontal_margin_m, -self.vertical_margin_m)
+        return self.altitudes_alike and not wellclear.alert_level(
+            plain, self.offset_m, self.relative_mps(own_mps)
+        )
 
     def closing(self, own_mps: Vector) -> bool:
         return wellclear.closest_approach(self.offset_m, self.relative_mps(own_mps)).time_s > 0

@@ -42,6 +42,11 @@ class Encounter:
     horizontal_miss_m: float
     vertical_miss_m: float  # above own-ship
 
+    @property
+    def is_below(self) -> bool:
+        """Lower than own-ship 20 s before they meet, and so seen against the ground."""
+        return bool(self.intruder.position_ned_m(self.closest_s - 20)[2] > -HEIGHT_M)
+
 
 def draw_conflict(rng: np.random.Generator) -> Encounter:
     return _aim(rng, rng.uniform(-150, 150), rng.uniform(-30, 30))

@@ -58,6 +58,11 @@ def test_the_quick_filter_loses_no_alert(standard):
     assert 50 < alerting < kept < 1200
 
 
+def test_a_distant_conflict_made_only_by_uncertainty_must_last():
+    judge, track = Judge(), heard((3000, 0, -100), velocity_covariance_m2ps2=covariance(1, 1, 2))
+    assert [judge.level(t_s, track) for t_s in (0, 2.9, 3)] == [0, 0, 1]
+
+
 def test_a_level_is_held_through_noise_and_announced_once():
     judge = Judge()
     for step in range(50):

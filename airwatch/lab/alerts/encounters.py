@@ -55,6 +55,7 @@ def evaluate(sensor: Sensor, count: int, passes: int, seed: int) -> dict[str, ob
     avoided = [fly(encounter, sensor, rng) for encounter, rng in progress(conflicts, f"{sensor} conflicts")]
     before, after = (sum(outcome.near_collision for outcome in run) for run in (unavoided, avoided))
     warnings_s = [outcome.warning_s for outcome in avoided if outcome.warning_s is not None]
+    below = [encounter.is_below for encounter, _ in conflicts]
     clear = [sim.draw_pass(_rng(seed, 2, n), *_WELL_CLEAR[:2]) for n in range(passes)]
     levels = [
         fly(clear[n], sensor, _rng(seed, 3, n), follow=False).level
@@ -68,6 +69,10 @@ def evaluate(sensor: Sensor, count: int, passes: int, seed: int) -> dict[str, ob
         "near_collisions": after,
         "risk_ratio": round(after / before, 4) if before else None,
         "near_collisions_never_tracked": sum(o.near_collision and not o.tracked for o in avoided),
+        "below_horizon": sum(below),
+        "near_collisions_below_horizon": sum(
+            o.near_collision and b for o, b in zip(avoided, below, strict=True)
+        ),
         "well_clear_lost": sum(outcome.lost_well_clear for outcome in avoided),
         "alerted": len(warnings_s),
         "median_warning_s": round(statistics.median(warnings_s), 1) if warnings_s else None,
