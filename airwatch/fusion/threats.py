@@ -23,11 +23,8 @@ SPANS_M: dict[Size, tuple[float, ...]] = {
     "bird": (0.5, 0.2, 1.5),
 }
 
-_CLOSING_MPS: dict[Size, float] = {
-    "aircraft": 120.0,
-    "drone": 50.0,
-    "bird": 40.0,
-}  # the most that is supposed
+# Glare and blur make an image too large, so that range must also suit a likely closing speed.
+_CLOSING_MPS: dict[Size, tuple[float, float]] = {"aircraft": (25, 120), "drone": (0, 50), "bird": (0, 40)}
 _SLOWEST_GROWTH_PS = 1 / 120
 _SIGHTED_S = 0.5  # with no range, a track cannot follow what own manoeuvres do to a bearing that is not seen
 _TAKE_OFF_MPS = 25.0  # faster than any taxiing
@@ -184,9 +181,9 @@ def _from_bearing(
     contact_s, azimuth_rad, elevation_rad = track.time_to_contact_s, track.azimuth_rad, track.elevation_rad
     if not contact_s or azimuth_rad is None or elevation_rad is None or track.age_s > _SIGHTED_S:
         return None
-    range_m = _CLOSING_MPS[size] * contact_s
-    range_m = min(range_m, span_m / track.size_rad) if track.size_rad else range_m / 2
-    range_m = max(range_m, track.range_at_least_m or 0.0)
+    nearest_m, farthest_m = (speed_mps * contact_s for speed_mps in _CLOSING_MPS[size])
+    range_m = min(span_m / track.size_rad, farthest_m) if track.size_rad else farthest_m / 2
+    range_m = max(range_m, nearest_m, track.range_at_least_m or 0.0)
     sin_az, cos_az = math.sin(azimuth_rad), math.cos(azimuth_rad)
     level_m, up_m = range_m * math.cos(elevation_rad), range_m * math.sin(elevation_rad)
     x, y, z = level_m * cos_az, level_m * sin_az, -up_m
