@@ -6,6 +6,7 @@ from airwatch.core.messages import Alerts, SensorHealth, Tracks
 from airwatch.core.observations.adsb import AdsbObservation
 from airwatch.core.observations.base import Cue, Observation, PoseObservation
 from airwatch.core.observations.camera import CameraObservation
+from airwatch.core.observations.points import PointsObservation
 from airwatch.core.settings.alerts import AlertSettings
 from airwatch.core.settings.tracking import TrackingSettings
 from airwatch.fusion.alerts import Alerter
@@ -26,19 +27,22 @@ class Picture:
 
     @property
     def counters(self) -> dict[str, float]:
-        return self._tracker.counters
+        return {**self._tracker.counters, **self._ownship.counters}
 
     def warnings(self, t_ns: int) -> list[str]:
-        return []
+        return self._ownship.warnings(t_ns)
 
     def add(self, sensor: str, observation: Observation) -> None:
         self._last[sensor] = observation
         if isinstance(observation, PoseObservation):
             self._ownship.add(sensor, observation.pose)
         elif isinstance(observation, CameraObservation):
+            self._ownship.add_camera(sensor, observation)
             self._tracker.add_camera(sensor, self._kinds[sensor], observation)
         elif isinstance(observation, AdsbObservation):
             self._tracker.add_adsb(sensor, observation)
+        elif isinstance(observation, PointsObservation):
+            self._tracker.add_points(sensor, self._kinds[sensor], observation)
 
     def cue(self, t_ns: int) -> Cue:
         own = self._ownship.newest(t_ns)
