@@ -37,6 +37,7 @@ _FIRST_INVERSE_PM, _FIRST_INVERSE_SIGMA_PM = 1 / 1500, 1 / 400
 _FIRST_RATE_SIGMA_RADPS = np.array([0.06, 0.15, 0.6])
 _FIRST_OPENING_SIGMA_PS = 0.05
 _RANGE_GAINED, _RANGE_LOST = 0.2, 0.33  # standard deviation over value
+_RANGE_DOUBT_PS = 0.3
 _WIDEST_RAD = 0.15  # a direction less sure than this takes no detections
 _DEPTH = 0.1  # a bearing is a position whose length is free: this is its standard deviation
 _SLOWEST_GROWTH_PS = 1 / 120
@@ -175,6 +176,8 @@ class BearingTracker(ScanTracker):
         noise = np.zeros((count, MODES, _SIZE))
         noise[..., :3] = _JOLT_NOISE[:, None] + drift * (2 / _ATTITUDE_ERROR_LASTS_S)
         noise[..., 3:6] = (np.minimum(inverse2, 1e-2)[:, None] * _ACCELERATION_NOISE + rate_noise)[..., None]
+        # A manoeuvre that shows may have begun unnoticed, and been taken for the parallax of own-ship's.
+        noise[:, _MANOEUVRE, _INVERSE] = _RANGE_DOUBT_PS * inverse2 * in_sight[:, 0]
         imm.propagate(matrix, shift, noise, steps_s)
         if not carriage.has_velocity:  # own manoeuvres now go unrecorded, and would be taken for the target's
             tracks.ranged[:] = False

@@ -20,7 +20,7 @@ from airwatch.fusion.tracker.scans import UNJUDGED_S
 
 STALE_NS = 60 * SECOND  # a position, height or velocity older than this is unknown
 _GATE = 36.0  # squared distance, in the mode that fits best
-_SPEED_SIGMA_MPS, _CLIMB_SIGMA_MPS = 150.0, 8.0
+_SPEED_SIGMA_MPS, _CLIMB_SIGMA_MPS = 150.0, 5.0
 _ENCODING_SIGMA_M, _HEIGHT_SIGMA_M, _CLIMB_REPORT_SIGMA_MPS = 3.0, 6.0, 1.5
 _TIMING_SIGMA_S = 0.25  # from the fix to the squitter, which DO-260B lets be -0.2 to 0.4 s
 _LATE_NOISE = 8.0  # m2/s3, over the time by which a measurement is late
@@ -143,7 +143,7 @@ class Emitter:
     ) -> tuple[float, Imm, Forecast, Fit]:
         imm, late_s = self.imm, 0.0 if self.t_ns is None else (self.t_ns - t_ns) / SECOND
         if late_s < 0:
-            imm = motion.predicted(imm, np.array([-late_s]))
+            imm = predicted(imm, np.array([-late_s]))
         elif late_s > 0:  # it measures the state as that was then, less surely for what has happened since
             of_position = matrix[:, :3].any()
             matrix[:, 3:6] -= late_s * matrix[:, :3]
@@ -163,12 +163,17 @@ class Emitter:
         if self.t_ns is not None and t_ns - self.t_ns > STALE_NS:
             self.imm, self.t_ns = _blank(), t_ns
         elif self.t_ns is not None and t_ns > self.t_ns:
-            self.imm, self.t_ns = motion.predicted(self.imm, np.array([(t_ns - self.t_ns) / SECOND])), t_ns
+            self.imm, self.t_ns = predicted(self.imm, np.array([(t_ns - self.t_ns) / SECOND])), t_ns
 
     def _restart(self, states: list[int], value: float, variance: float) -> None:
         self.imm.mean[:, :, states] = value
         self.imm.covariance[:, :, states] = self.imm.covariance[:, :, :, states] = 0
         self.imm.covariance[:, :, states, states] = variance
+
+
+def predicted(imm: Imm, dt_s: Floats) -> Imm:
+    # Recorded helicopters and airliners change their climb by 0.15 to 0.4 m2/s3, far less than their course.
+    return motion.predicted(imm, dt_s, vertical_share=0.25)
 
 
 def _blank() -> Imm:

@@ -11,9 +11,9 @@ from airwatch.core.clock import SECOND
 from airwatch.core.messages import OwnshipState, Track
 from airwatch.core.observations.adsb import AdsbObservation
 from airwatch.core.settings.tracking import TrackingSettings
-from airwatch.fusion.tracker import earth, heights, motion
+from airwatch.fusion.tracker import earth, heights
 from airwatch.fusion.tracker.addresses import Address
-from airwatch.fusion.tracker.emitter import STALE_NS, Emitter
+from airwatch.fusion.tracker.emitter import STALE_NS, Emitter, predicted
 from airwatch.fusion.tracker.imm import Imm
 from airwatch.fusion.tracker.parts import ADSB, Geometry, Part
 from airwatch.fusion.tracker.scans import UNJUDGED_S
@@ -31,7 +31,7 @@ class Emitters:
         self._keys, self._counters, self._capacity = keys, counters, 4 * settings.max_tracks + 64
         self._addresses: dict[str, Address] = {}
         self._offset: heights.Offset | None = None
-        self._offset_ns = self._tidied_ns = 0
+        self._offset_ns = self._offset_due_ns = self._tidied_ns = 0
 
     def add(self, sensor: str, observation: AdsbObservation) -> None:
         for name, number in observation.withdrawn:
@@ -65,7 +65,7 @@ class Emitters:
         if not emitters:
             return None
         ahead_s = np.array([0 if e.t_ns is None else max(t_ns - e.t_ns, 0) / SECOND for e in emitters])
-        mean, covariance = motion.predicted(Imm.stack([e.imm for e in emitters]), ahead_s).combined()
+        mean, covariance = predicted(Imm.stack([e.imm for e in emitters]), ahead_s).combined()
         rows = zip(emitters, shared, (-mean[:, 2]).tolist(), strict=True)
         parts = [_describe(emitter, t_ns, twin, height_m) for emitter, twin, height_m in rows]
         geometry = Geometry(mean[:, :6].copy(), covariance[:, :6, :6].copy())
@@ -103,7 +103,8 @@ class Emitters:
             earth.Plane(own.lat_deg, own.lon_deg).ecef_from_ned,
             heights.geometric_height_m(own) or 0.0,
         )
-        if t_ns - self._offset_ns > SECOND or self._offset is None:
+        if t_ns >= self._offset_due_ns:
+            self._offset_due_ns = t_ns + SECOND
             self._learn_offset(t_ns, own_m, emitters, parts, np.linalg.norm(normals + here[:, 2], axis=1))
         table = []
         for emitter, part in zip(emitters, parts, strict=True):

@@ -29,8 +29,8 @@ def start(position_m: Floats, covariance_m2: Floats, speed_sigma_mps: float, cli
     return Imm.start(mean, covariance, _FIRST_GUESS)
 
 
-def predicted(imm: Imm, dt_s: Floats, jostle: Floats | None = None) -> Imm:
-    """`jostle` is white acceleration beyond the aircraft's own, for each track."""
+def predicted(imm: Imm, dt_s: Floats, jostle: Floats | None = None, vertical_share: float = 1.0) -> Imm:
+    """`jostle` is white acceleration beyond the aircraft's own, for each track. `vertical_share` scales its own."""
     velocity = imm.centre()[:, 3:6]
     share = np.empty((len(imm), MODES))
     # Only what is slow can begin to hover.
@@ -40,6 +40,7 @@ def predicted(imm: Imm, dt_s: Floats, jostle: Floats | None = None) -> Imm:
     imm = imm.mixed(dt_s, _DWELL_S, share)
     matrix, shift, noise = np.zeros(imm.covariance.shape), np.zeros(imm.mean.shape), np.zeros(imm.mean.shape)
     _linearise(imm.mean, dt_s, matrix, shift, noise)
+    noise[:, :, 5] *= vertical_share
     if jostle is not None:
         noise[:, TURN, 3:6] += jostle[:, None]
     imm.propagate(matrix, shift, noise, dt_s)

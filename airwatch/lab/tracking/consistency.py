@@ -75,14 +75,16 @@ def _adsb(seed: int) -> Errors:
     bias_m, bias_mps = rng.normal(0, (8.7, 8.7, 12)), rng.normal(0, (0.85, 0.85, 0))
     for _ in range(60):
         stage.fly(0.5)
-        state = crowd.drifted(state, 0.5, 1.0, rng)
+        state = crowd.drifted(state, 0.5, (1.0, 1.0, 0.3), rng)
         place_m = state[0, :3] + bias_m + rng.normal(0, (7, 7, 0)) + state[0, 3:] * rng.normal(0, 0.15)
         stage.hear(stage.report("4B0001", place_m, state[0, 3:] + bias_mps + rng.normal(0, (0.7, 0.7, 1.5))))
         for track in stage.tracks():
             yield from _cartesian(track, state[0, :3] - stage.position_m, state[0, 3:])
 
 
-def _bearing(seed: int, own_turn: Callable[[float], float], hfov_deg: float = 50, target_turns: bool = False) -> Errors:
+def _bearing(
+    seed: int, own_turn: Callable[[float], float], hfov_deg: float = 50, target_turns: bool = False
+) -> Errors:
     stage = Stage(seed)
     rng, eye = stage.rng, Eye("nose", stage.rng, hfov_deg=hfov_deg, range_m=3000, width=round(hfov_deg * 13))
     start_m = rng.uniform((1500, -400, -100), (2500, 400, 50))
@@ -117,7 +119,7 @@ def _angular(track: Track, offset_m: Floats, closing_mps: Floats) -> Errors:
     error_radps = level * (rates_radps - np.subtract(soon, now) / 1e-3)
     yield "rate", float(((error_radps / track.bearing_rate_sigma_radps) ** 2).sum()), 2
     if track.growth_rate_ps is not None and track.growth_rate_sigma_ps:
-        growth_ps = -(offset_m @ closing_mps) / (offset_m @ offset_m)
+        growth_ps = -float(offset_m @ closing_mps) / float(offset_m @ offset_m)
         yield "growth", ((track.growth_rate_ps - growth_ps) / track.growth_rate_sigma_ps) ** 2, 1
 
 

@@ -10,6 +10,7 @@ from scipy.optimize import linear_sum_assignment
 from airwatch.core.arrays import Floats
 from airwatch.core.clock import SECOND
 from airwatch.core.messages import OwnshipState, Track
+from airwatch.core.messages.base import Vector
 from airwatch.core.observations.points import Point, PointsObservation, Volume
 from airwatch.core.settings.tracking import TrackingSettings
 from airwatch.fusion.ownship import OwnshipHistory
@@ -75,9 +76,9 @@ def make_crowd(case: Case, seed: int) -> Crowd:
     return Crowd(truth, detections)
 
 
-def drifted(states: Floats, dt_s: float, noise: float, rng: np.random.Generator) -> Floats:
+def drifted(states: Floats, dt_s: float, noise: float | Vector, rng: np.random.Generator) -> Floats:
     """Rows of position and velocity, after `dt_s` of white acceleration."""
-    first, second = rng.normal(0, math.sqrt(noise * dt_s), (2, len(states), 3))
+    first, second = rng.normal(0, np.sqrt(np.multiply(noise, dt_s)), (2, len(states), 3))
     return np.asarray(
         states + np.hstack([(states[:, 3:] + first / 2 + second / math.sqrt(12)) * dt_s, first])
     )

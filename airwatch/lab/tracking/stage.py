@@ -42,7 +42,9 @@ class Eye:
     ) -> None:
         self.name, self._rng, self._noise_rad, self._seen = name, rng, noise_rad, seen
         mount_rad = (0.0, 0.0, math.radians(yaw_deg))
-        camera = replace(Camera.from_hfov(width, width * 4 // 5, hfov_deg), mount_rad=mount_rad, mount_sigma_rad=bias_rad)
+        camera = replace(
+            Camera.from_hfov(width, width * 4 // 5, hfov_deg), mount_rad=mount_rad, mount_sigma_rad=bias_rad
+        )
         self.view = View(camera=camera, searched=["1"], range_m=range_m)
         self._error = rotation_from_vector(rng.normal(0, bias_rad, 3))
 
@@ -57,7 +59,7 @@ class Eye:
         seen = ((pixels >= 0) & (pixels < (camera.width, camera.height))).all(1)
         seen &= (self._rng.random(count) < self._seen) & (ranges_m <= self.view.range_m)
         sizes_rad = np.maximum(span_m / ranges_m + self._rng.normal(0, 0.5 / camera.fx, count), 1 / camera.fx)
-        fields = {"label": "unknown", "score": 0.9, "sigma_rad": self._noise_rad} | fields
+        fields = {"label": "unknown", "score": 0.9, "sigma_rad": self._noise_rad, **fields}
         return [
             Detection(box=(0, 0, 1, 1), direction_body=as_vector(direction), size_rad=size_rad, **fields)
             for direction, size_rad in zip(directions[seen], sizes_rad[seen].tolist(), strict=True)
@@ -88,7 +90,7 @@ class Stage:
 
     @property
     def velocity_mps(self) -> Floats:
-        return self.speed_mps * np.array([math.cos(self.heading_rad), math.sin(self.heading_rad), 0])
+        return np.array([math.cos(self.heading_rad), math.sin(self.heading_rad), 0]) * self.speed_mps
 
     def geodetic(self, position_m: ArrayLike) -> Vector:
         return geodetic_from_ecef(self._origin_m + self._ecef_from_ned @ np.asarray(position_m, float))
@@ -142,7 +144,7 @@ class Stage:
         self, address: str, position_m: ArrayLike, velocity_mps: ArrayLike, **fields: Any
     ) -> AdsbReport:
         """With 5 m and 0.5 m/s of noise, stated as the common accuracy categories would."""
-        lat_deg, lon_deg, height_m = self.geodetic(position_m + self.rng.normal(0, 5, 3))
+        lat_deg, lon_deg, height_m = self.geodetic(np.add(position_m, self.rng.normal(0, 5, 3)))
         turn = ecef_from_ned(lat_deg, lon_deg).T @ self._ecef_from_ned
         north, east, down = as_vector(turn @ np.asarray(velocity_mps, float) + self.rng.normal(0, 0.5, 3))
         report = AdsbReport(

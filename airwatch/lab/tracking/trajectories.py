@@ -70,7 +70,8 @@ class Pass(NamedTuple):
 def measure(folder: Path) -> dict[str, object]:
     """Tables with `icao24` are fed as ADS-B reports, and those with `e_m` as 3D detections.
 
-    The ground is at a table's lowest altitude. In the harsher `low` passes it is at each aircraft's own.
+    Own-ship is abreast of the middle of each flight, and the ground at the table's lowest altitude. In the
+    harsher `low` passes, both are where that aircraft is lowest, which is often on its way to land.
     An alert is false if the aircraft was never on a course that is due one.
     """
     passes = [found for path in sorted(folder.glob("*.[cC][sS][vV]")) for found in _passes(path)]
@@ -106,7 +107,8 @@ def _passes(path: Path) -> Iterator[tuple[str, str, Callable[[], Pass]]]:
     for address, rows in by_address.items():
         if ground and (lowest := _lowest(rows)):
             name = f"{path.stem} {address}"
-            yield "", name, partial(_broadcast, rows, lowest, ground.height_m)
+            places = _places(rows)
+            yield "", name, partial(_broadcast, rows, places[len(places) // 2], ground.height_m)
             if lowest.height_m < _LOW_M:
                 yield "low_", name, partial(_broadcast, rows, lowest, lowest.height_m)
 
@@ -133,30 +135,35 @@ def _aside(path_m: Floats, abreast_m: Floats) -> Floats:
     return np.asarray(choices[np.linalg.norm(choices[:, None] - path_m[:, :2], axis=2).min(1).argmax()])
 
 
-class Lowest(NamedTuple):
+class Place(NamedTuple):
     height_m: float  # pressure altitude, where there is one
     lat_deg: float
     lon_deg: float
 
 
-def _lowest(rows: list[Broadcast]) -> Lowest | None:
-    """Clear of the lowest 1%, which may be spikes."""
-    places = [
-        Lowest(height_m, row.lat_deg, row.lon_deg)
+def _places(rows: list[Broadcast]) -> list[Place]:
+    return [
+        Place(height_m, row.lat_deg, row.lon_deg)
         for row in rows
-        if (height_m := row.alt_baro_m or row.alt_geom_m) and row.lat_deg is not None and row.lon_deg is not None
+        if (height_m := row.alt_baro_m or row.alt_geom_m)
+        and row.lat_deg is not None
+        and row.lon_deg is not None
     ]
-    return sorted(places)[len(places) // 100] if places else None
 
 
-def _broadcast(rows: list[Broadcast], lowest: Lowest, ground_m: float) -> Pass:
-    """Own-ship is abreast of the flight's lowest point, where an alert is likeliest."""
+def _lowest(rows: list[Broadcast]) -> Place | None:
+    """Clear of the lowest 1%, which may be spikes."""
+    places = sorted(_places(rows))
+    return places[len(places) // 100] if places else None
+
+
+def _broadcast(rows: list[Broadcast], abreast: Place, ground_m: float) -> Pass:
     both = sorted((r.alt_baro_m, r.alt_baro_m - r.alt_geom_m) for r in rows if r.alt_baro_m and r.alt_geom_m)
     offset_m = float(np.median([offset for _, offset in both[: len(both) // 4 + 1]] or [0]))
     start_s, own_pressure_m = rows[0].t_s - 1, ground_m + _ABOVE_M
     reports = [_report(row, start_s) for row in rows]
-    origin_m, axes = ecef_from_geodetic(*lowest[1:], 0), ecef_from_ned(*lowest[1:])
-    places = [(r.position.lat_deg, r.position.lon_deg) if r.position else lowest[1:] for r in reports]
+    origin_m, axes = ecef_from_geodetic(*abreast[1:], 0), ecef_from_ned(*abreast[1:])
+    places = [(r.position.lat_deg, r.position.lon_deg) if r.position else abreast[1:] for r in reports]
     path_m = (np.array([ecef_from_geodetic(*place, 0) for place in places]) - origin_m) @ axes
     own_m = _aside(path_m, np.zeros(2))
     lat_deg, lon_deg, _ = geodetic_from_ecef(origin_m + axes[:, :2] @ own_m)
@@ -164,8 +171,15 @@ def _broadcast(rows: list[Broadcast], lowest: Lowest, ground_m: float) -> Pass:
     stage.pressure_offset_m = offset_m
     events, on_course = [], False
     for report, (north_m, east_m) in zip(reports, (path_m[:, :2] - own_m).tolist(), strict=True):
-        events.append(Event(report.t_ns / SECOND, partial(stage.hear, report), math.hypot(north_m, east_m) < _NEAR_M))
-        if report.position and (velocity := report.velocity) and report.alt_pressure_m is not None and not report.on_ground:
+        events.append(
+            Event(report.t_ns / SECOND, partial(stage.hear, report), math.hypot(north_m, east_m) < _NEAR_M)
+        )
+        if (
+            report.position
+            and (velocity := report.velocity)
+            and report.alt_pressure_m is not None
+            and not report.on_ground
+        ):
             offset = north_m, east_m, own_pressure_m - report.alt_pressure_m
             course = velocity.north_mps, velocity.east_mps, velocity.down_mps or 0.0
             on_course |= alert_level(STANDARDS[AlertSettings().well_clear], offset, course) > 0

@@ -44,7 +44,9 @@ def error_m(stage, track):
     return track.position_ned_m - (place(stage) - stage.position_m)
 
 
-@pytest.mark.parametrize("origin", [(47, 8, 600), (-17, 179.9975, 50), (89.995, 0, 50)], ids=["home", "180", "pole"])
+@pytest.mark.parametrize(
+    "origin", [(47, 8, 600), (-17, 179.9975, 50), (89.995, 0, 50)], ids=["home", "180", "pole"]
+)
 def test_position_and_velocity_anywhere_on_earth(origin):
     stage = Stage(origin=origin, speed_mps=0)
     snapshots = run(stage, 70, saying(callsign="HBABC", squawk="7000"))
@@ -66,7 +68,9 @@ def test_far_from_the_start_nothing_has_drifted():
 
 def test_without_own_position_or_its_own_it_is_still_one_track_with_no_range():
     stage = Stage()
-    bare = run(stage, 2, lambda s: [AdsbReport(t_ns=s.t_ns, address="4B0001", link="modes", alt_pressure_m=570)])
+    bare = run(
+        stage, 2, lambda s: [AdsbReport(t_ns=s.t_ns, address="4B0001", link="modes", alt_pressure_m=570)]
+    )
     (track,) = bare[-1]
     assert (track.range_m, track.lat_deg, track.velocity_ned_mps) == (None, None, None)
     assert track.alt_pressure_m == pytest.approx(570)
@@ -116,7 +120,9 @@ def test_a_spike_in_altitude_is_refused_and_a_lasting_step_believed():
     spiked = run(stage, 2, saying(alt_pressure_m=8500.0))
     assert all(abs(tracks[0].position_ned_m[2] + 80) < 20 for tracks in spiked)
     assert stage.tracker.counters["altitudes_refused"] == 4
-    assert run(stage, 7, saying(alt_pressure_m=900.0, alt_ellipsoid_m=None))[-1][0].alt_pressure_m == pytest.approx(900, abs=15)
+    assert run(stage, 7, saying(alt_pressure_m=900.0, alt_ellipsoid_m=None))[-1][
+        0
+    ].alt_pressure_m == pytest.approx(900, abs=15)
 
 
 def test_a_first_altitude_that_is_a_spike_is_soon_put_right():
@@ -133,11 +139,21 @@ def test_a_repeated_position_is_no_new_measurement(restamped):
     stage.hear(old := saying()(stage)[0])
 
     def repeating(stage):
-        return [replace(old, t_ns=stage.t_ns, position=replace(old.position, t_ns=stage.t_ns) if restamped else old.position)]
+        return [
+            replace(
+                old,
+                t_ns=stage.t_ns,
+                position=replace(old.position, t_ns=stage.t_ns) if restamped else old.position,
+            )
+        ]
 
     snapshots = run(stage, 10, repeating)
     (track,) = snapshots[-1]
-    assert ids(snapshots) == {1} and track.age_s == pytest.approx(10) and np.abs(error_m(stage, track)).max() < 30
+    assert (
+        ids(snapshots) == {1}
+        and track.age_s == pytest.approx(10)
+        and np.abs(error_m(stage, track)).max() < 30
+    )
     assert track.range_sigma_m > 1.5 * snapshots[0][0].range_sigma_m
     (track,) = run(stage, 55, repeating)[-1]
     assert track.id == 1 and track.range_m is None
@@ -168,7 +184,9 @@ def test_two_aircraft_on_one_address_are_two_tracks(numbered):
     stage = Stage()
 
     def both(stage):
-        other = stage.report("4B0001", (-9000, 4000 + 70 * stage.t_s, -900), (0, 70, 0), emitter=int(numbered))
+        other = stage.report(
+            "4B0001", (-9000, 4000 + 70 * stage.t_s, -900), (0, 70, 0), emitter=int(numbered)
+        )
         return [other] if stage.t_ns % SECOND else saying()(stage)
 
     snapshots = run(stage, 20, both)
@@ -203,7 +221,9 @@ def test_the_cap_keeps_the_most_threatening_and_counts_the_rest():
 
     def flood(stage):
         first = round(stage.t_s * 100)
-        return [stage.report(f"{first + n:06X}", (20_000, 500 * n, -3000), (0, 0, 0)) for n in range(40)] + saying()(stage)
+        return [
+            stage.report(f"{first + n:06X}", (20_000, 500 * n, -3000), (0, 0, 0)) for n in range(40)
+        ] + saying()(stage)
 
     snapshots = run(stage, 2, flood)
     assert all(len(tracks) == 3 and "4B0001" in [track.icao for track in tracks] for tracks in snapshots)
@@ -217,13 +237,20 @@ def test_seen_and_heard_is_one_track_despite_a_crooked_camera_and_never_a_bird(s
     snapshots = run(stage, 10, eye=Eye("nose", stage.rng, noise_rad=0.0005, bias_rad=0.015), label="bird")
     (track,) = snapshots[-1]
     assert all(len(tracks) == 1 for tracks in snapshots[5:]) and ids(snapshots) == {1}
-    assert (track.sources, track.visual, track.label) == (["adsb", "thermal"], "seen", "unknown") and track.size_rad
+    assert (track.sources, track.visual, track.label) == (
+        ["adsb", "thermal"],
+        "seen",
+        "unknown",
+    ) and track.size_rad
 
 
 def test_without_attitude_nothing_joins():
     stage = Stage()
     tracks = run(stage, 3, eye=Eye("nose", stage.rng), pose={"yaw_rad": None})[-1]
-    assert sorted((track.sources, track.frame) for track in tracks) == [(["adsb"], "ned"), (["thermal"], "body")]
+    assert sorted((track.sources, track.frame) for track in tracks) == [
+        (["adsb"], "ned"),
+        (["thermal"], "body"),
+    ]
 
 
 def test_a_wrong_join_is_undone():
@@ -245,7 +272,9 @@ def test_a_near_aircraft_is_not_hidden_by_a_far_one_behind_it():
     def far(stage):
         return [stage.report("4B0001", (7000 - 50 * stage.t_s, 0, -70), (-50, 0, 0))]
 
-    tracks = run(stage, 12, far, Eye("nose", stage.rng), lambda s: (1500 - 50 * s.t_s, 0, -15 + 0.6 * s.t_s))[-1]
+    tracks = run(stage, 12, far, Eye("nose", stage.rng), lambda s: (1500 - 50 * s.t_s, 0, -15 + 0.6 * s.t_s))[
+        -1
+    ]
     assert sorted(track.sources for track in tracks) == [["adsb"], ["thermal"]]
 
 

@@ -52,16 +52,24 @@ def test_straight_flight_gives_no_range_even_with_a_crooked_camera_that_rocks(se
     stage = Stage(seed)
     eye, snapshots = Eye("nose", stage.rng, noise_rad=0.0005, bias_rad=0.009), []
     for _ in range(20):  # a bank to each side in turn, with the few metres of sway that it brings
-        snapshots += watch(stage, [eye], 1.0, turn_deg=5 * math.copysign(1, math.cos(stage.t_s * math.pi + 0.1)))
+        snapshots += watch(
+            stage, [eye], 1.0, turn_deg=5 * math.copysign(1, math.cos(stage.t_s * math.pi + 0.1))
+        )
     assert ids(snapshots) == {1}
-    assert all(t.range_m is None and t.position_ned_m is None and t.lat_deg is None for s in snapshots for t in s)
+    assert all(
+        t.range_m is None and t.position_ned_m is None and t.lat_deg is None for s in snapshots for t in s
+    )
 
 
 def test_a_turn_gives_range_and_a_coasting_track_keeps_it_ever_less_surely(stage):
     eye = Eye("nose", stage.rng, hfov_deg=150, noise_rad=0.001)
     watch(stage, [eye], 2)
     (track,) = watch(stage, [eye], 7, turn_deg=10)[-1]
-    assert abs(track.range_m - np.linalg.norm(head_on(stage) - stage.position_m)) < 2.5 * track.range_sigma_m < 1000
+    assert (
+        abs(track.range_m - np.linalg.norm(head_on(stage) - stage.position_m))
+        < 2.5 * track.range_sigma_m
+        < 1000
+    )
     (later,) = watch(stage, [eye], 10, turn_deg=10)[-1]
     assert later.id == track.id and later.age_s > 5
     error_m = later.position_ned_m - (head_on(stage) - stage.position_m)
@@ -97,7 +105,9 @@ def test_it_dies_where_the_sky_is_searched_but_not_while_blind_or_masked(stage, 
     watch(stage, [eye], 3)
     for _ in range(40):
         stage.fly(DT)
-        stage.tracker.add_camera("nose", "thermal", CameraObservation(t_ns=stage.t_ns, frame=0, state="blind"))
+        stage.tracker.add_camera(
+            "nose", "thermal", CameraObservation(t_ns=stage.t_ns, frame=0, state="blind")
+        )
     assert ids(watch(stage, [eye], 2)) == {1}
     eye.view = replace(eye.view, searched=["100", "100"])
     assert watch(stage, [eye], 5, lambda _: [])[-1]
@@ -110,7 +120,9 @@ def test_cued_detections_start_and_confirm_nothing_and_only_delay_death(stage, e
     assert not ids(watch(stage, [eye], 0.2) + watch(stage, [eye], 2, cued=True))
     (track,) = watch(stage, [eye], 2)[-1]
     (expected,) = stage.tracker.expected()
-    assert angles_from_direction(expected.direction_ned) == pytest.approx((track.azimuth_rad, track.elevation_rad))
+    assert angles_from_direction(expected.direction_ned) == pytest.approx(
+        (track.azimuth_rad, track.elevation_rad)
+    )
     assert watch(stage, [eye], 4, cued=True)[-1][0].age_s < 0.5
     assert not watch(stage, [eye], 12, cued=True)[-1]
 
@@ -174,7 +186,9 @@ def test_a_heading_reset_keeps_the_track_and_its_rate(stage, eye, jump_deg, gyro
 
 
 def test_a_gnss_jump_moves_no_bearing(stage, eye):
-    snapshots = watch(stage, [eye], 3) + watch(stage, [eye], 0.3, pose={"lat_deg": 47.1, "velocity_ned_mps": (90, 40, 0)})
+    snapshots = watch(stage, [eye], 3) + watch(
+        stage, [eye], 0.3, pose={"lat_deg": 47.1, "velocity_ned_mps": (90, 40, 0)}
+    )
     snapshots += watch(stage, [eye], 3)
     assert ids(snapshots) == {1} and not any(track.range_m for tracks in snapshots for track in tracks)
 
@@ -185,7 +199,9 @@ def test_without_attitude_or_heading_bearings_are_in_the_body_frame(stage, eye, 
     during = watch(stage, [eye], 3, turn_deg=5, pose=lost)
     (track,) = during[-1]
     assert (track.frame, track.azimuth_rate_radps, track.range_m) == ("body", None, None)
-    assert track.azimuth_rad == pytest.approx(angles_from_direction(stage.in_body(head_on(stage))[0])[0], abs=0.02)
+    assert track.azimuth_rad == pytest.approx(
+        angles_from_direction(stage.in_body(head_on(stage))[0])[0], abs=0.02
+    )
     assert not stage.tracker.expected()
     after = watch(stage, [eye], 3)
     assert ids(before + during + after) == {1}

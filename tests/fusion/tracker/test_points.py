@@ -11,7 +11,9 @@ from airwatch.core.observations.points import Point, PointsObservation, Volume
 from airwatch.fusion.tracker import jpda, motion
 from airwatch.lab.tracking.stage import Eye, Stage
 
-NO_POSE = dict.fromkeys(("roll_rad", "pitch_rad", "yaw_rad", "rate_body_radps", "lat_deg", "lon_deg", "velocity_ned_mps"))
+NO_POSE = dict.fromkeys(
+    ("roll_rad", "pitch_rad", "yaw_rad", "rate_body_radps", "lat_deg", "lon_deg", "velocity_ned_mps")
+)
 NEAR = Volume(range_m=30)
 
 
@@ -22,10 +24,18 @@ def scan(stage, seconds, where, volume=NEAR, sigma_m=0.1, pose=None, eye=None, t
         places_m = stage.in_body(where(stage.t_s))
         places_m = places_m[volume.holds(places_m)]
         points = [
-            Point(position_body_m=as_vector(place_m), covariance_m2=covariance, score=0.9, label="drone", size_m=0.5)
+            Point(
+                position_body_m=as_vector(place_m),
+                covariance_m2=covariance,
+                score=0.9,
+                label="drone",
+                size_m=0.5,
+            )
             for place_m in places_m + stage.rng.normal(0, sigma_m, places_m.shape)
         ]
-        stage.tracker.add_points("lidar", "lidar", PointsObservation(t_ns=stage.t_ns, frame=0, volume=volume, points=points))
+        stage.tracker.add_points(
+            "lidar", "lidar", PointsObservation(t_ns=stage.t_ns, frame=0, volume=volume, points=points)
+        )
         if eye:
             stage.look(eye, where(stage.t_s), span_m=0.5)
         snapshots.append(stage.tracks())
@@ -41,7 +51,9 @@ def test_three_drones_close_together_keep_their_ids():
         return [(10 + 2 * math.sin(t_s), 1.5 * n + 3 * math.cos(t_s), -1) for n in range(3)]
 
     snapshots = scan(Stage(speed_mps=0), 10, trio)
-    orders = {tuple(t.id for t in sorted(tracks, key=lambda t: t.position_ned_m[1])) for tracks in snapshots[10:]}
+    orders = {
+        tuple(t.id for t in sorted(tracks, key=lambda t: t.position_ned_m[1])) for tracks in snapshots[10:]
+    }
     assert len(ids(snapshots)) == 3 and len(orders) == 1
     assert [(t.label, round(t.size_m, 1)) for t in snapshots[-1]] == [("drone", 0.5)] * 3
 
@@ -62,7 +74,11 @@ def test_a_flicker_confirms_nothing():
 def test_without_any_pose_it_has_a_range_in_the_body_frame():
     snapshots = scan(Stage(speed_mps=0), 4, lambda _: (10, 0, 0), pose=NO_POSE, turn_radps=0.3)
     (track,) = snapshots[-1]
-    assert ids(snapshots) == {1} and (track.frame, track.position_ned_m, track.velocity_ned_mps) == ("body", None, None)
+    assert ids(snapshots) == {1} and (track.frame, track.position_ned_m, track.velocity_ned_mps) == (
+        "body",
+        None,
+        None,
+    )
     assert (track.range_m, track.azimuth_rad) == pytest.approx((10, -1.2), abs=0.2)
 
 
@@ -95,7 +111,12 @@ def test_each_motion_finds_its_mode(mode, path):
     for step in range(1, 60):
         imm = motion.predicted(imm, np.array([0.5]))
         forecast = imm.forecast(np.eye(3, motion.SIZE)[None])
-        imm.correct(forecast, imm.fit(forecast, first, path(step / 2) + rng.normal(0, 1, (1, 3)), noise), np.ones(1), np.zeros(1))
+        imm.correct(
+            forecast,
+            imm.fit(forecast, first, path(step / 2) + rng.normal(0, 1, (1, 3)), noise),
+            np.ones(1),
+            np.zeros(1),
+        )
     assert imm.probability.argmax() == mode
     assert np.linalg.eigvalsh(imm.combined()[1][0, :6, :6]).min() > 0
 
