@@ -10,7 +10,15 @@ from airwatch.core.messages.base import Vector
 from airwatch.core.settings.alerts import AlertSettings
 from airwatch.fusion.advice import Adviser
 from airwatch.fusion.readiness import Unplaced, judge_readiness
-from airwatch.fusion.threats import SPANS_M, Threat, is_grounded, is_harmless, threat_of, within_reach
+from airwatch.fusion.threats import (
+    SPANS_M,
+    STALE_S,
+    Threat,
+    is_grounded,
+    is_harmless,
+    threat_of,
+    within_reach,
+)
 from airwatch.fusion.wellclear import STANDARDS, closest_approach, conflict_s
 
 MAX_ORPHANS = 64  # alerts that have outlived their tracks
@@ -20,7 +28,6 @@ _MAX_KEPT_NS = (
     90 * SECOND
 )  # the longest that an alert stands on dead reckoning, or for the course that was left
 _MARGINAL_NS = 3 * SECOND  # a distant conflict that only uncertainty makes must last this long
-_STALE_S = 3.0
 _SAME_OBJECT_COSINE = math.cos(math.radians(5))
 
 
@@ -46,7 +53,7 @@ class _Watch:
             level = level or min(threat.level(self._first_mps), 1)
             if self.stale and (level or threat.closing(own_mps)):
                 level = max(level, self.level(t_ns))
-        elif self.orphan or threat.basis != "position":
+        elif self.stale:
             level = 0
         self._until_ns[:level] = [t_ns + _HOLD_NS] * level
 
@@ -62,7 +69,12 @@ class _Watch:
             return False
         cosine = direction_from_angles(track.azimuth_rad, track.elevation_rad) @ self.threat.offset_m
         near = cosine > _SAME_OBJECT_COSINE * math.hypot(*self.threat.offset_m)
-        return bool(near) and track.frame == self.track.frame and track.label != "bird"
+        return (
+            bool(near)
+            and track.frame == self.track.frame
+            and track.label != "bird"
+            and not is_harmless(track)
+        )
 
     def alert(self, t_ns: int, own_mps: Vector) -> Alert:
         track, threat = self.track, self.threat
@@ -140,14 +152,15 @@ class Alerter:
         for number, watch in list(watches.items()):
             watch.threat.coast(self._own_mps, elapsed_s)
             if (track := watched.get(number)) is None:
-                # A merged track's heir is there at once. Later, only another alert can take this one's place.
-                self._bereave(number, list(watched.values()) if watch.orphan else tracks)
+                # One that goes while in sight was merged. Else only another alert can take this one's place.
+                merged = not (watch.orphan or watch.stale)
+                self._bereave(number, tracks if merged else list(watched.values()))
             elif is_grounded(track) or (watch.threat.basis != "position" and _seen_harmless(track)):
                 del watches[number]
             else:
                 threat = threat_of(track, self._own_mps, self._standard)
                 watch.track, watch.threat, watch.orphan = track, threat or watch.threat, False
-                watch.stale = threat is None or track.age_s > _STALE_S
+                watch.stale = threat is None or track.age_s > STALE_S
         orphans = [number for number, watch in watches.items() if watch.orphan]
         for number in sorted(orphans, key=lambda number: -watches[number].level(self._t_ns))[MAX_ORPHANS:]:
             del watches[number]
@@ -155,7 +168,7 @@ class Alerter:
 
     def _bereave(self, number: int, tracks: Sequence[Track]) -> None:
         watch = self._watches[number]
-        heir = next((t for t in tracks if t.age_s <= _STALE_S and watch.is_same_object(t)), None)
+        heir = next((t for t in tracks if t.age_s <= STALE_S and watch.is_same_object(t)), None)
         if heir is None:
             self.counters["alerts_orphaned"] += not watch.orphan
             watch.stale = watch.orphan = True
@@ -174,12 +187,13 @@ class Alerter:
             threat = threat_of(track, own_mps, self._standard)
             if threat is None or not (level := threat.level(own_mps)):
                 continue
-            if level == 1 and threat.is_marginal(own_mps):
-                self._marginal_ns[track.id] = since_ns.get(track.id, t_ns)
+            stale = track.age_s > STALE_S
+            if (level == 1 or stale) and threat.is_marginal(own_mps):
+                self._marginal_ns[track.id] = t_ns if stale else since_ns.get(track.id, t_ns)
                 if t_ns - self._marginal_ns[track.id] < _MARGINAL_NS:
                     continue
             watch = self._watches[track.id] = _Watch(track, threat, own_mps)
-            watch.stale = track.age_s > _STALE_S
+            watch.stale = stale
             self.counters["alerts_raised"] += 1
 
     def _advise(
@@ -213,7 +227,7 @@ class Alerter:
 
 
 def _seen_harmless(track: Track) -> bool:
-    return track.position_ned_m is None and track.age_s <= _STALE_S and is_harmless(track)
+    return track.position_ned_m is None and track.age_s <= STALE_S and is_harmless(track)
 
 
 def _urgency(alert: Alert) -> tuple[int, float, float, int]:

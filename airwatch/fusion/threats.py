@@ -13,6 +13,8 @@ from airwatch.fusion.wellclear import Standard, Threshold, Volume
 
 Size = Literal["aircraft", "drone", "bird"]
 
+STALE_S = 3.0
+
 # Pressure altitude is 300 m off at 980 hPa, and the geoid adds up to 100 m.
 MIXED_DATUM_M = 400.0
 
@@ -156,6 +158,9 @@ def _from_position(track: Track, offset_m: Vector, own_mps: Vector, size: Size, 
     if track.velocity_ned_mps is None:
         across_mps, up_mps, time_s = _UNKNOWN_SPEED_MPS, _UNKNOWN_SPEED_MPS, standard.preventive.within_s
     horizontal_m, vertical_m = _margins_m(standard, time_s, across_m, up_m, across_mps, up_mps)
+    if track.age_s > STALE_S:  # a silent track's doubt grows without end, and would reach us from anywhere
+        horizontal_m = min(horizontal_m, standard.well_clear.radius_m / 2)
+        vertical_m = min(vertical_m, standard.well_clear.half_height_m / 2)
     # A camera or a depth sensor measures height from own-ship, which needs no datum.
     alike = track.altitude_datum != "mixed" and (
         track.altitude_datum is not None or track.sources != ["adsb"]

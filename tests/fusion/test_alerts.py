@@ -63,6 +63,11 @@ def test_a_distant_conflict_made_only_by_uncertainty_must_last():
     assert [judge.level(t_s, track) for t_s in (0, 2.9, 3)] == [0, 0, 1]
 
 
+def test_silence_raises_no_alert_unless_the_last_course_does():
+    doubt = {"age_s": 40, "position_covariance_m2": covariance(1500, 1500, 250)}
+    assert (level(heard((1500, 800, 0), **doubt)), level(heard((1500, 500, 0), **doubt))) == (0, 2)
+
+
 def test_a_level_is_held_through_noise_and_announced_once():
     judge = Judge()
     for step in range(50):
@@ -198,6 +203,12 @@ def test_a_track_with_a_new_id_takes_over_its_alert():
     judge.at(1)
     judge.at(2, seen(18, id=2))
     assert [(a.track_id, a.level, a.stale) for a in judge.at(2.1, seen(18, id=2)).alerts] == [(2, 3, False)]
+
+
+def test_a_harmless_track_beside_a_lost_one_does_not_clear_its_alert():
+    judge, far = Judge(), seen(None, id=2, growth_rate_ps=0.0, growth_rate_sigma_ps=0.001)
+    judge.at(0, seen(20), far)
+    assert [judge.level(t_s, far) for t_s in range(1, 15)] == [3] * 14
 
 
 def test_alerts_without_tracks_are_bounded_and_counted():
