@@ -1,12 +1,15 @@
 """A labelled folder: videos or pictures beside a `labels.csv` of boxes."""
 
+import unicodedata
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
 import msgspec
+import numpy as np
 
+from airwatch.core.arrays import Floats
 from airwatch.core.errors import InputError
 from airwatch.drivers.images import IMAGE_SUFFIXES, VIDEO_SUFFIXES, list_files
 from airwatch.lab.tables import read_table
@@ -53,7 +56,12 @@ def read_clips(folder: Path) -> list[Clip]:
             raise InputError(
                 f"labels.csv names the clip {row.clip!r}, which is not in {folder}; add or rename it."
             )
-        labels[by_name[row.clip]][row.frame].append(Label((row.x, row.y, row.w, row.h), row.name.lower()))
+        path, name = by_name[row.clip], unicodedata.normalize("NFKC", row.name).lower().rstrip(".")
+        if row.frame and path.suffix.lower() in IMAGE_SUFFIXES:
+            raise InputError(
+                f"labels.csv gives the picture {row.clip!r} a frame {row.frame}; count frames from 0."
+            )
+        labels[path][row.frame].append(Label((row.x, row.y, row.w, row.h), name))
     index = folder / "clips.csv"
     bins = (
         {by_name.get(row.clip): row.distance_bin for row in read_table(index, _ClipRow)}
@@ -61,3 +69,13 @@ def read_clips(folder: Path) -> list[Clip]:
         else {}
     )
     return [Clip(path, dict(labels[path]), (bins.get(path) or "").lower() or None) for path in paths]
+
+
+def warp_labels(labels: list[Label], warp: Floats) -> list[Label]:
+    """The labels of a picture after `cv2.warpAffine`. Some may then lie outside it."""
+    moved = []
+    for (x, y, w, h), name in labels:
+        cx, cy = (warp @ (x + w / 2 - 0.5, y + h / 2 - 0.5, 1) + 0.5).tolist()
+        w, h = np.sqrt(warp[:, :2] ** 2 @ (w * w, h * h)).tolist()  # the box around a turned ellipse
+        moved.append(Label((cx - w / 2, cy - h / 2, w, h), name))
+    return moved

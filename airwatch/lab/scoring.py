@@ -10,6 +10,8 @@ from airwatch.core.messages.base import Box
 
 GROWTH_PX = 2
 
+Scores = dict[str, float | None]
+
 
 def match(detections: Sequence[Box], labels: Sequence[Box]) -> list[tuple[int, int]]:
     """Pairs of indices. A detection is right if its centre lies in a label grown by 2 px, one for each label."""
@@ -33,7 +35,7 @@ class Tally:
         self.detections += len(detections)
         self.right += len(match(detections, labels))
 
-    def scores(self) -> dict[str, float | None]:
+    def scores(self) -> Scores:
         return {
             "frames": self.frames,
             "f1": ratio(2 * self.right, self.labels + self.detections),

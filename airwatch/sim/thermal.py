@@ -1,6 +1,7 @@
 """What a microbolometer sees of the world, in 16-bit counts."""
 
 import math
+from collections.abc import Callable
 
 import cv2
 import numpy as np
@@ -16,10 +17,14 @@ _VISIBILITY_M = 9000.0
 _COARSE = 4  # the background is smooth, so it is drawn at a quarter of the size
 _GROUND_TEXEL_M = 12.0
 _OPTICS_SIGMA_PX = 0.65
+_LAG_S = 0.008  # a bolometer's time constant
+_LAG_SAMPLES = 4
 
 
 class ThermalRenderer:
-    def __init__(self, camera: Camera, seed: int = 0) -> None:
+    def __init__(self, camera: Camera, seed: int = 0, hazy_ground: bool = False) -> None:
+        """With `hazy_ground`, far ground fades as aircraft do. Without, it is the worst background for them."""
+        self._hazy_ground = hazy_ground
         self._camera, self._rng = camera, np.random.default_rng(seed)
         height, width = camera.height, camera.width
         centres = (np.mgrid[: height // _COARSE, : width // _COARSE][::-1].reshape(2, -1).T + 0.5) * _COARSE
@@ -31,6 +36,12 @@ class ThermalRenderer:
 
     def frame(self, flight: Flight, traffic: list[Aircraft], t_s: float) -> Array:
         return self.read_out(self.radiance(flight, traffic, t_s))
+
+    def lagged_frame(self, flight: Callable[[float], Flight], traffic: list[Aircraft], t_s: float) -> Array:
+        """As `frame`, but each pixel still remembers the last few milliseconds, so that vibration smears it."""
+        ages_s = -_LAG_S * np.log((np.arange(_LAG_SAMPLES) + 0.5) / _LAG_SAMPLES)
+        scenes = [self.radiance(flight(t_s - age_s), traffic, t_s - age_s) for age_s in ages_s.tolist()]
+        return self.read_out(np.mean(scenes, axis=0))
 
     def radiance(self, flight: Flight, traffic: list[Aircraft], t_s: float) -> Floats32:
         """The scene as the lens casts it, before the sensor adds its faults."""
@@ -61,6 +72,8 @@ class ThermalRenderer:
         ]
         terrain = cv2.remap(self._terrain, texels[0], texels[1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
         ground = _GROUND + terrain * np.exp(-range_m / 2500)
+        if self._hazy_ground:
+            ground = _HAZE + (ground - _HAZE) * np.exp(-range_m / _VISIBILITY_M)
         share = np.clip(0.5 + down * (self._camera.fy / _COARSE / 2), 0, 1)
         size = (self._camera.width, self._camera.height)
         return np.asarray(

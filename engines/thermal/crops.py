@@ -1,39 +1,53 @@
 """What the verifier sees of a hot point. Training and flight share this code.
 
-A crop is measured from the point's own background in units of its own contrast. That makes it
-independent of the camera's gain and offset, so raw counts and 8-bit video look alike.
+A crop is measured from the point's own background in units of its own contrast. That is a gain
+and an offset for each point, so raw counts and 8-bit video look alike, and hot ground elsewhere
+in the picture costs the sky nothing.
 """
 
 import numpy as np
 
-from airwatch.core.arrays import Array, Floats32, kernel
-from airwatch.engines.thermal.hotspots import CONTEXT_STEP, Hotspots
+from airwatch.core.arrays import Floats32, kernel
+from airwatch.engines.thermal.hotspots import Hotspots, Pyramid
 
 CROP_PX = 32
-CROP_SHAPE = (2, CROP_PX, CROP_PX)  # the point's own level, and its context
+CROP_SHAPE = (3, CROP_PX, CROP_PX)  # the object itself, and views two and eight times as wide
+
+_VIEW_STEPS = (0, 1, 3)
+_FINER_STEPS = 2  # an object's outline shows two levels below the one where it is a point
 
 
-def cut_crops(pyramid: tuple[Floats32, ...], spots: Hotspots, out: Floats32) -> None:
+def crop_scale(spots: Hotspots) -> Floats32:
+    """Image pixels in one pixel of each point's first view."""
+    return np.exp2(np.maximum(spots.level - _FINER_STEPS, 0), dtype=np.float32)
+
+
+def cut_crops(pyramid: Pyramid, spots: Hotspots, out: Floats32) -> None:
     """Fill the first rows of `out` with values between -1 and 1."""
     _cut(pyramid, spots.x, spots.y, spots.level, spots.contrast, out)
 
 
 @kernel
 def _cut(
-    pyramid: tuple[Floats32, ...], x: Floats32, y: Floats32, level: Array, contrast: Floats32, out: Floats32
+    pyramid: Pyramid, x: Floats32, y: Floats32, level: Floats32, contrast: Floats32, out: Floats32
 ) -> None:
-    half = CROP_PX // 2
     for n in range(len(x)):
-        for channel in range(2):
-            depth = level[n] + channel * CONTEXT_STEP
+        own = int(level[n])
+        image = pyramid[own]
+        row, column = int(y[n] / (1 << own) + 0.5), int(x[n] / (1 << own) + 0.5)
+        unit, low, background = contrast[n], np.float32(np.inf), np.float32(np.inf)
+        for k in range(4):  # the second coldest of four corners, which a warm edge beside it does not move
+            corner_row = min(max(row + (k & 1) * 6 - 3, 0), image.shape[0] - 1)
+            value = image[corner_row, min(max(column + (k >> 1) * 6 - 3, 0), image.shape[1] - 1)]
+            low, background = min(low, value), min(background, max(low, value))
+        for view in range(len(_VIEW_STEPS)):
+            depth = max(own - _FINER_STEPS, 0) + _VIEW_STEPS[view]
             image = pyramid[depth]
-            left, top = round(x[n] / 2**depth) - half, round(y[n] / 2**depth) - half
+            left = int(x[n] / (1 << depth) + 0.5) - CROP_PX // 2
+            top = int(y[n] / (1 << depth) + 0.5) - CROP_PX // 2
             for row in range(CROP_PX):
-                line = image[min(max(top + row, 0), image.shape[0] - 1)]
+                line, cut = image[min(max(top + row, 0), image.shape[0] - 1)], out[n, view, row]
                 for column in range(CROP_PX):
-                    out[n, channel, row, column] = line[min(max(left + column, 0), len(line) - 1)]
-        background = np.float32(np.median(out[n, 0, half - 6 : half + 7 : 3, half - 6 : half + 7 : 3]))
-        values = out[n].reshape(-1)
-        for i in range(len(values)):
-            above = values[i] - background
-            values[i] = above / (contrast[n] + abs(above))
+                    cut[column] = line[min(max(left + column, 0), len(line) - 1)] - background
+                for column in range(CROP_PX):
+                    cut[column] /= unit + abs(cut[column])

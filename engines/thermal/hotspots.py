@@ -11,111 +11,150 @@ import numpy as np
 
 from airwatch.core.arrays import Array, Floats32, kernel
 
-SEARCHED_LEVELS = 5
-CONTEXT_STEP = 2  # the verifier also sees the level this much coarser
+SEARCHED_LEVELS = 6
+PYRAMID_LEVELS = 7
+
 _RING_PX = 3
 _CLUTTER_PX = 7
+_MIN_PEAK_SIGMA = 2.8
 _MIN_CONTRAST_SIGMA = 1.0
 _QUANTISATION_COUNTS = 0.15  # compressed video can be perfectly smooth, yet it is not noiseless
-_MAX_PEAKS_PER_LEVEL = 8192
+_SMOOTHING = np.array([1, 4, 1], np.float32) / 6  # between the best filters for one pixel and for a blur
+_FAVOUR = 2.0
+
+Pyramid = tuple[Floats32, ...]
+
+EVERYWHERE = np.ones((1, 1), np.float32)
+NOWHERE = np.empty((0, 3), np.float32)
 
 
 class Hotspots(NamedTuple):
-    """Parallel arrays, most salient first. Positions are pixel indices of the full image."""
+    """Parallel arrays, best first. Positions are pixel indices of the full image."""
 
     x: Floats32
     y: Floats32
-    level: Array
+    level: Floats32
     contrast: Floats32
-    salience: Floats32
+    salience: Floats32  # contrast over the noise and clutter around it
 
 
-def build_pyramid(image: Array) -> tuple[Floats32, ...]:
-    levels: list[Array] = [image.astype(np.float32)]
-    for _ in range(SEARCHED_LEVELS + CONTEXT_STEP - 1):
+def build_pyramid(image: Array) -> Pyramid:
+    levels: list[Array] = [np.ascontiguousarray(image, np.float32)]
+    for _ in range(PYRAMID_LEVELS - 1):
         levels.append(cv2.pyrDown(levels[-1], borderType=cv2.BORDER_REPLICATE))
     return tuple(levels)
 
 
-def find_hotspots(pyramid: tuple[Floats32, ...], limit: int) -> Hotspots:
+def find_hotspots(
+    pyramid: Pyramid, limit: int, priority: Floats32 = EVERYWHERE, favoured: Floats32 = NOWHERE
+) -> Hotspots:
+    """The `limit` points that most deserve a closer look.
+
+    `priority` is a grid over the image that scales their claim, and bars them where it is 0.
+    Points inside a `favoured` circle (rows of x, y and radius) claim more.
+    """
     peaks = np.concatenate([_level_peaks(pyramid[level], level) for level in range(SEARCHED_LEVELS)])
-    x, y, level, contrast, salience = _distinct(
-        peaks[np.argsort(-peaks[:, 4], kind="stable")], limit
-    ).T.copy()
-    return Hotspots(x, y, level.astype(np.int64), contrast, salience)
+    claims, kept = np.empty(len(peaks), np.float32), np.empty(limit, np.int64)
+    _claim(peaks, priority, pyramid[0].shape, favoured, claims)
+    order = np.argsort(-claims)[: np.count_nonzero(claims)]
+    return Hotspots(*peaks[kept[: _distinct(peaks, order, kept)]].T.copy())
 
 
 def _level_peaks(image: Floats32, level: int) -> Floats32:
-    smooth = cv2.GaussianBlur(image, (3, 3), 0, borderType=cv2.BORDER_REPLICATE)
-    detail = cv2.subtract(smooth, cv2.blur(image, (9, 9), borderType=cv2.BORDER_REPLICATE))
-    step = max(1, min(detail.shape) // 32)
+    pad, (height, width) = _CLUTTER_PX, image.shape
+    padded = np.zeros((height + 2 * pad, width + 2 * pad), np.float32)
+    detail = padded[pad:-pad, pad:-pad]
+    cv2.sepFilter2D(image, -1, _SMOOTHING, _SMOOTHING, detail, borderType=cv2.BORDER_REFLECT)
+    flat = np.full(9, 1 / 9, np.float32)
+    cv2.subtract(detail, cv2.sepFilter2D(image, -1, flat, flat, borderType=cv2.BORDER_REFLECT), detail)
+    step = max(1, min(height, width) // 32)
     magnitudes = np.abs(detail[::step, ::step]).ravel()
     # The lower quartile, so that ground filling half the frame does not count as noise.
     quartile = len(magnitudes) // 4
     noise = max(float(np.partition(magnitudes, quartile)[quartile]) / 0.32, _QUANTISATION_COUNTS)
-    return _peaks(np.pad(detail, _CLUTTER_PX), np.float32(noise), level)
+    found = np.empty(((height + 1) // 2 * ((width + 1) // 2), 5), np.float32)  # no two peaks touch
+    return found[: _peaks(padded, np.float32(noise), level, np.empty(width, np.float32), found)]
 
 
 @kernel
-def _peaks(detail: Array, noise: np.float32, level: int) -> Floats32:
-    """Rows of x, y, level, contrast and salience for the isolated maxima of a padded detail image."""
-    pad, r = _CLUTTER_PX, _RING_PX
-    width = detail.shape[1] - 2 * pad
-    found = np.empty((_MAX_PEAKS_PER_LEVEL, 5), np.float32)
-    margin = np.empty(width, np.float32)
-    count = 0
+def _peaks(detail: Floats32, noise: np.float32, level: int, margin: Floats32, found: Floats32) -> int:
+    """Fill rows of x, y, level, contrast and salience for the isolated maxima of a padded detail image."""
+    pad, r, count = _CLUTTER_PX, _RING_PX, 0
+    least_peak, least = np.float32(_MIN_PEAK_SIGMA) * noise, np.float32(_MIN_CONTRAST_SIGMA) * noise
     for y in range(pad, detail.shape[0] - pad):
-        here, left, right = detail[y, pad:], detail[y, pad - r :], detail[y, pad + r :]
-        above, below = detail[y - r, pad:], detail[y + r, pad:]
-        for i in range(width):  # branch-free, so that it vectorises
-            margin[i] = here[i] - max(left[i], right[i], above[i], below[i], np.float32(0))
-        for i in range(width):
-            if margin[i] < _MIN_CONTRAST_SIGMA * noise or here[i] < 2.5 * noise:
+        line, above, below, over, under = (
+            detail[y],
+            detail[y - r],
+            detail[y + r],
+            detail[y - 1],
+            detail[y + 1],
+        )
+        for i in range(len(margin)):  # branch-free, so that it vectorises
+            x = i + pad
+            peak = line[x]
+            ring = max(max(line[x - r], line[x + r]), max(max(above[x], below[x]), np.float32(0)))
+            highest = (peak > max(line[x - 1], over[x])) & (peak >= max(line[x + 1], under[x]))
+            margin[i] = peak - ring if highest & (peak >= least_peak) else np.float32(0)
+        for i in range(len(margin)):
+            if margin[i] < least:
                 continue
-            x, peak = i + pad, here[i]
-            if detail[y - 1 : y + 2, x - 1 : x + 2].max() > peak or count == len(found):
+            x = i + pad
+            peak = line[x]
+            if peak <= max(over[x - 1], over[x + 1]) or peak < max(under[x - 1], under[x + 1]):
                 continue
-            diagonal = max(
-                detail[y - 2, x - 2], detail[y - 2, x + 2], detail[y + 2, x - 2], detail[y + 2, x + 2]
-            )
-            contrast = min(margin[i], peak - diagonal)
-            if contrast < _MIN_CONTRAST_SIGMA * noise:
+            upper = max(detail[y - 2, x - 2], detail[y - 2, x + 2])
+            contrast = min(margin[i], peak - max(upper, max(detail[y + 2, x - 2], detail[y + 2, x + 2])))
+            if contrast < least:
                 continue
-            clutter = 0.0
+            clutter = np.float32(0)
             for k in range(-pad, pad, 2):
                 clutter += abs(detail[y - pad, x + k]) + abs(detail[y + pad, x - k])
                 clutter += abs(detail[y + k, x + pad]) + abs(detail[y - k, x - pad])
-            found[count, 0] = (i + _vertex(detail[y, x - 1], peak, detail[y, x + 1])) * 2**level
-            found[count, 1] = (y - pad + _vertex(detail[y - 1, x], peak, detail[y + 1, x])) * 2**level
+            # The top of a parabola through three samples on each axis.
+            dx = 0.5 * (line[x + 1] - line[x - 1]) / (2 * peak - line[x - 1] - line[x + 1])
+            dy = 0.5 * (under[x] - over[x]) / (2 * peak - over[x] - under[x])
+            found[count, 0] = (i + dx) * (1 << level)
+            found[count, 1] = (y - pad + dy) * (1 << level)
             found[count, 2] = level
             found[count, 3] = peak
-            found[count, 4] = contrast / (0.5 * noise + clutter / (4 * pad))
+            found[count, 4] = 0.5 * (contrast + margin[i]) / (0.5 * noise + clutter / (4 * pad))
             count += 1
-    return found[:count]
+    return count
 
 
 @kernel
-def _vertex(before: float, peak: float, after: float) -> float:
-    """Sub-pixel offset of the parabola through three samples."""
-    return 0.5 * (after - before) / max(2 * peak - before - after, 1e-6)
+def _claim(
+    peaks: Floats32, priority: Floats32, shape: tuple[int, ...], favoured: Floats32, claims: Floats32
+) -> None:
+    rows, columns = priority.shape
+    for n in range(len(peaks)):
+        x, y = peaks[n, 0], peaks[n, 1]
+        row = max(min(int(y * rows / shape[0]), rows - 1), 0)
+        column = max(min(int(x * columns / shape[1]), columns - 1), 0)
+        claims[n] = peaks[n, 4] * priority[row, column]
+        for k in range(len(favoured)):
+            if max(abs(x - favoured[k, 0]), abs(y - favoured[k, 1])) <= favoured[k, 2]:
+                claims[n] *= _FAVOUR
+                break
 
 
 @kernel
-def _distinct(ranked: Floats32, limit: int) -> Floats32:
-    """The first rows that are not the same spot seen again at a neighbouring level."""
-    kept = np.empty((limit, 5), np.float32)
+def _distinct(peaks: Floats32, order: Array, kept: Array) -> int:
+    """Fill `kept` with the first rows that are not the same spot seen again at a neighbouring level."""
     count = 0
-    for peak in ranked:
-        for other in kept[:count]:
-            reach = 1.5 * 2 ** max(peak[2], other[2])
+    for n in range(len(order)):
+        peak, fresh = peaks[order[n]], True
+        for k in range(count):
+            other = peaks[kept[k]]
+            reach = 1.5 * (1 << int(max(peak[2], other[2])))
             if (
                 abs(peak[2] - other[2]) <= 2
                 and max(abs(peak[0] - other[0]), abs(peak[1] - other[1])) <= reach
             ):
-                break
-        else:
-            kept[count] = peak
+                fresh = False
+        if fresh:
+            kept[count] = order[n]
             count += 1
-            if count == limit:
+            if count == len(kept):
                 break
-    return kept[:count]
+    return count

@@ -4,41 +4,50 @@ from typing import NamedTuple
 
 import numpy as np
 
-from airwatch.core.arrays import Array
+from airwatch.core.arrays import Floats
 from airwatch.engines.backends import Model
-from airwatch.engines.thermal.crops import CROP_SHAPE, cut_crops
-from airwatch.engines.thermal.hotspots import build_pyramid, find_hotspots
+from airwatch.engines.thermal.crops import CROP_SHAPE, crop_scale, cut_crops
+from airwatch.engines.thermal.hotspots import Hotspots, Pyramid
 
 BATCH = 32  # hot points verified in each frame
 CLASSES = ("airplane", "helicopter", "drone", "bird")
-OUTPUTS = 5 + len(CLASSES)  # logit, centre offset x and y, log width and height, class logits
 OFFSET_UNIT_PX = 4.0
 
-
-class Sighting(NamedTuple):
-    box: tuple[float, float, float, float]
-    score: float
-    class_logits: Array
+_HOPELESS_LOGIT = -4.0
+_SURE_LOGIT = 3.0
 
 
-def find_sightings(image: Array, model: Model, min_score: float) -> list[Sighting]:
-    """One box for each object in a grey image, best first."""
-    pyramid = build_pyramid(image)
-    spots = find_hotspots(pyramid, BATCH)
+class Candidate(NamedTuple):
+    """One object in one frame, as the verifier judged it."""
+
+    x: float  # its centre, in pixel indices
+    y: float
+    w: float  # a loose box
+    h: float
+    logit: float  # log odds that it is something that flies
+    class_shares: Floats
+    peak_px: tuple[float, float]  # the hot point that it was found by
+
+
+def verify(pyramid: Pyramid, spots: Hotspots, model: Model) -> list[Candidate]:
+    """One candidate for each object that is not plainly background, best first. At most `BATCH` spots."""
     crops = np.zeros((BATCH, *CROP_SHAPE), np.float32)
     cut_crops(pyramid, spots, crops)
     output = model.run(crops)[0][: len(spots.x)].astype(np.float64)
-    scores = 0.5 + 0.5 * np.tanh(output[:, 0] / 2)
-    sightings: list[Sighting] = []
-    for row in np.argsort(-scores, kind="stable")[: np.count_nonzero(scores >= min_score)]:
-        scale = 2.0 ** spots.level[row]
-        cx, cy = (output[row, 1:3] * OFFSET_UNIT_PX * scale + (spots.x[row], spots.y[row]) + 0.5).tolist()
-        w, h = (np.exp(output[row, 3:5]) * scale).tolist()
-        if not any(_same_object(sighting.box, cx, cy, w, h) for sighting in sightings):
-            sightings.append(Sighting((cx - w / 2, cy - h / 2, w, h), float(scores[row]), output[row, 5:]))
-    return sightings
+    scale, peaks_px = crop_scale(spots)[:, None], np.column_stack([spots.x, spots.y])
+    centres_px = peaks_px + output[:, 1:3] * OFFSET_UNIT_PX * scale
+    boxes = np.hstack([centres_px, np.exp(np.clip(output[:, 3:5], 1, 5)) * scale]).tolist()
+    odds = np.exp(output[:, 5:] - output[:, 5:].max(axis=1, keepdims=True))
+    shares, logits = odds / odds.sum(axis=1, keepdims=True), output[:, 0]
+    # Of several sure views of one object, the widest has seen the most of it.
+    ranks = np.minimum(logits, _SURE_LOGIT) + 1e-3 * logits + 0.1 * spots.level * (logits > _SURE_LOGIT)
+    candidates: list[Candidate] = []
+    for row in np.argsort(-ranks, kind="stable")[: np.count_nonzero(logits > _HOPELESS_LOGIT)]:
+        (x, y, w, h), (peak_x, peak_y) = boxes[row], peaks_px[row].tolist()
+        if not any(abs(c.x - x) < _reach(c.w, w) and abs(c.y - y) < _reach(c.h, h) for c in candidates):
+            candidates.append(Candidate(x, y, w, h, float(logits[row]), shares[row], (peak_x, peak_y)))
+    return candidates
 
 
-def _same_object(box: tuple[float, float, float, float], cx: float, cy: float, w: float, h: float) -> bool:
-    x, y, width, height = box
-    return abs(x + width / 2 - cx) < max(width, w) / 2 and abs(y + height / 2 - cy) < max(height, h) / 2
+def _reach(first_px: float, second_px: float) -> float:
+    return max(first_px, second_px) / 2

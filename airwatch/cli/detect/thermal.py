@@ -1,9 +1,12 @@
+from functools import partial
 from pathlib import Path
 
 from airwatch.cli.text import Json, file_name, print_json, printable
 
 
-def detect(inputs: list[Path], /, *, model: Path | None = None, json: Json = False) -> None:
+def detect(
+    inputs: list[Path], /, *, model: Path | None = None, render: Path | None = None, json: Json = False
+) -> None:
     """Find aircraft in thermal videos and pictures.
 
     Parameters
@@ -12,19 +15,28 @@ def detect(inputs: list[Path], /, *, model: Path | None = None, json: Json = Fal
         Each video is a sequence, and each picture stands alone.
     model
         A model from `airwatch train thermal`, in place of the shipped one.
+    render
+        A video, picture or folder to draw what was seen into.
     """
     from airwatch.core.observations.camera import CameraObservation
-    from airwatch.core.settings.thermal import ThermalSettings
-    from airwatch.lab.offline import NOMINAL_HFOV_DEG, image_inputs, observe_file, source_of
+    from airwatch.lab.offline import image_inputs, observe_file
+    from airwatch.lab.render import Renderer
+    from airwatch.lab.thermal.drawing import draw_observation
+    from airwatch.lab.thermal.watch import file_settings
 
-    for path in image_inputs(inputs):
-        settings = ThermalSettings(source=source_of(path), hfov_deg=NOMINAL_HFOV_DEG, model=model)
-        for _, seen in observe_file(settings, CameraObservation):
-            if json:
-                found = [{"box": d.box, "label": d.label, "score": d.score} for d in seen.detections]
-                print_json(
-                    {"input": file_name(path), "frame": seen.frame, "state": seen.state, "detections": found}
-                )
-            else:
-                words = [f"{d.label} {d.score:.2f} at {d.box[0]:.0f},{d.box[1]:.0f}" for d in seen.detections]
-                print(printable(f"{path} {seen.frame}: {'; '.join(words) or seen.reason or 'nothing'}"))
+    paths = image_inputs(inputs)
+    renderer = Renderer(render, paths)
+    for path in paths:
+        with renderer.open(path) as write:
+            for sample, seen in observe_file(file_settings(path, model), CameraObservation):
+                write(sample.data, partial(draw_observation, seen))
+                if json:
+                    found = [{"box": d.box, "label": d.label, "score": d.score} for d in seen.detections]
+                    state = {"state": seen.state, "reason": seen.reason}
+                    print_json({"input": file_name(path), "frame": seen.frame, **state, "detections": found})
+                else:
+                    words = [
+                        f"{d.label} {d.score:.2f} at {d.box[0] + d.box[2] / 2:.0f},{d.box[1] + d.box[3] / 2:.0f}"
+                        for d in seen.detections
+                    ] + [f"{seen.state}, {seen.reason}"] * (seen.state != "ok")
+                    print(printable(f"{path} {seen.frame}: {'; '.join(words) or 'nothing'}"))

@@ -1,12 +1,14 @@
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
-from airwatch.core.settings.base import Fraction
-from airwatch.core.settings.camera import CameraSettings
+from msgspec import Meta
+
+from airwatch.core.settings.camera import CameraSettings, Pixels
 
 
 class ThermalSettings(CameraSettings, kw_only=True, frozen=True, tag="thermal"):
     model: Path | None = None
     horizon: Literal["line", "convnet"] = "line"
     horizon_model: Path | None = None
-    min_score: Fraction = 0.5
+    min_score: Annotated[float, Meta(ge=0.02, le=0.99)] = 0.5
+    ignore: Annotated[tuple[tuple[Pixels, Pixels, Pixels, Pixels], ...], Meta(max_length=256)] = ()

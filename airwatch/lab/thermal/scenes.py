@@ -1,151 +1,238 @@
-"""Training scenes: labelled frames made to look like other cameras, attitudes and skies."""
+"""Training scenes: labelled frames made to look like other cameras, attitudes and skies, and wholly drawn ones."""
+
+import math
 
 import cv2
 import numpy as np
 from numpy.random import Generator
 
 from airwatch.core.arrays import Array, Floats32
-from airwatch.lab.labels import Label
+from airwatch.lab.labels import Label, warp_labels
+from airwatch.lab.thermal import clutter
+from airwatch.lab.thermal.clutter import TILE_PX
+from airwatch.lab.thermal.sprites import Sprite, drawn_target, log_uniform, lone_cloud, speck
+
+_WIDTH, _HEIGHT = 320, 256
+_RESOLVED_PX = 9
 
 
-def vary(image: Array, labels: list[Label], rng: Generator) -> tuple[Array, list[Label]]:
-    """One random variation of a labelled frame."""
-    scene: Array = image.astype(np.float32)
-    if rng.random() < 0.75:
-        scene, labels = _turn(scene, labels, rng)
-    if rng.random() < 0.5:
-        scene = 255 * (np.clip(scene, 0, 255) / 255) ** np.float32(np.exp(rng.uniform(-0.6, 0.6)))
-    if rng.random() < 0.4:
-        _add_clouds(scene, rng)
-    for add in (_add_wisp, _add_contrail, _add_structure, _add_text):
-        if rng.random() < 0.25:
-            add(scene, rng)
-    labels = labels + [label for _ in range(rng.integers(3)) if (label := _add_target(scene, labels, rng))]
-    if rng.random() < 0.6:
-        _add_sensor_noise(scene, rng)
-    if rng.random() < 0.3:
-        quality = [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(50, 95))]
-        jpeg = cv2.imencode(".jpg", np.clip(scene, 0, 255).astype(np.uint8), quality)[1]
-        return np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_GRAYSCALE)), labels
-    return np.rint(scene), labels
+class Scenes:
+    """Makes scenes of 8-bit range. The slow parts are drawn once, and then cut and mixed."""
+
+    def __init__(self, cutouts: list[Sprite], variety: float, rng: Generator) -> None:
+        def count(full: int) -> range:
+            return range(max(int(full * variety), 2))
+
+        self._rng, self._cutouts = rng, cutouts
+        self._raw = (
+            False  # whether the scene in hand is in raw counts: not clipped, rounded to 8 bits or compressed
+        )
+        self._fields = [clutter.cloud_field(rng) for _ in count(120)]
+        self._terrains = [clutter.terrain(rng) for _ in count(120)]
+        self._skylines = [clutter.skyline(rng) for _ in count(200)]
+        self._clouds = [lone_cloud(rng) for _ in count(8000)]
+        self._targets = [drawn_target(rng) for _ in count(10000)]
+        self._noise = rng.standard_normal((2 * TILE_PX, 2 * TILE_PX), np.float32)
+        self._down, self._across = np.mgrid[-1 : 1 : _HEIGHT * 1j, -1 : 1 : _WIDTH * 1j].astype(np.float32)
+
+    def from_frame(self, image: Array, labels: list[Label]) -> tuple[Array, list[Label]]:
+        rng = self._rng
+        scene, labels = self._turn(image.astype(np.float32), labels)
+        if rng.random() < 0.2:  # much as it was filmed
+            return scene, labels
+        self._raw = False
+        real_ground = _below_anything_hot(scene)
+        if rng.random() < 0.3:
+            self._add_clouds(scene)
+        ground = self._add_ground(scene, labels) if rng.random() < 0.15 else np.zeros_like(scene)
+        ground = np.maximum(ground, real_ground)
+        return self._finish(scene, labels, ground, log_uniform(rng, 0.3, 2.5) * (rng.random() < 0.6))
+
+    def drawn(self) -> tuple[Array, list[Label]]:
+        rng = self._rng
+        self._raw = rng.random() < 0.45
+        noise = log_uniform(rng, 0.08, 2.5) if self._raw else log_uniform(rng, 0.3, 4)
+        if rng.random() < 0.1:  # looking down
+            scene = 128 + log_uniform(rng, 2, 30) * self._cut(self._terrains)
+            scene -= rng.uniform(0, 30) * (self._across**2 + self._down**2)
+            return self._finish(scene, [], np.ones_like(scene), noise)
+        scene = rng.uniform(40, 110) + rng.uniform(-5, 35) * self._down + rng.normal(0, 6) * self._across
+        for _ in range(rng.integers(3)):
+            self._add_clouds(scene)
+        if rng.random() < 0.15:
+            return self._finish(scene, [], self._add_hazy_ground(scene), noise, tries=16)
+        ground = self._add_ground(scene, []) if rng.random() < 0.65 else np.zeros_like(scene)
+        return self._finish(scene, [], ground, noise)
+
+    def _finish(
+        self, scene: Floats32, labels: list[Label], ground: Floats32, noise: float, tries: int = 5
+    ) -> tuple[Array, list[Label]]:
+        rng, labels = self._rng, list(labels)
+        for _ in range(rng.integers(7)):
+            cloud = self._clouds[rng.integers(len(self._clouds))]
+            if (patch := self._place(scene, cloud.shape, labels)[0]) is not None:
+                patch += log_uniform(rng, 6, min(max(len(cloud.T) ** 1.6, 40), 400)) * cloud  # small is thin
+        if rng.random() < 0.15:
+            start = clutter.point(scene, rng)
+            clutter.add_contrail(scene, start, rng.uniform(8, 70), self._cut(self._fields), rng)
+        if rng.random() < 0.03:
+            clutter.add_sun(scene, rng)
+        for _ in range(rng.integers(2, tries + 3)):
+            if label := self._add_target(scene, labels, ground, noise):
+                labels.append(label)
+        return self._read_out(scene, labels, noise)
+
+    def _cut(self, tiles: list[Floats32]) -> Floats32:
+        rng = self._rng
+        tile = tiles[rng.integers(len(tiles))]
+        top, left = rng.integers(len(tile) - _HEIGHT), rng.integers(len(tile) - _WIDTH)
+        return tile[top : top + _HEIGHT, left : left + _WIDTH]
+
+    def _turn(self, scene: Array, labels: list[Label]) -> tuple[Array, list[Label]]:
+        """Cut a scene out of a frame of any size, about one of its objects."""
+        rng, (height, width) = self._rng, scene.shape
+        centre = np.array([width / 2, height / 2])
+        slack = np.maximum(centre - (_WIDTH / 2, _HEIGHT / 2), 0)
+        aim = np.array(labels[rng.integers(len(labels))].box[:2]) if labels else rng.uniform(0, 2 * centre)
+        centre = np.rint(np.clip(aim + rng.normal(0, 40, 2), centre - slack, centre + slack))
+        turned = rng.random() < 0.65
+        zoom = log_uniform(rng, 0.7, 1.5) if turned else 1.0
+        warp: Array = cv2.getRotationMatrix2D(tuple(centre), rng.normal(0, 22) * turned, zoom)
+        warp[:, 2] += (_WIDTH / 2, _HEIGHT / 2) - centre + rng.uniform(-30, 30, 2) * turned
+        if rng.random() < 0.5:
+            warp[0] = (0, 0, _WIDTH - 1) - warp[0]
+        border = cv2.BORDER_CONSTANT if rng.random() < 0.15 else cv2.BORDER_REPLICATE
+        scene = cv2.warpAffine(scene, warp, (_WIDTH, _HEIGHT), flags=cv2.INTER_LINEAR, borderMode=border)
+        return scene, warp_labels(labels, warp)
+
+    def _add_clouds(self, scene: Floats32) -> None:
+        rng = self._rng
+        depth = np.maximum(self._cut(self._fields) * rng.choice([-1, 1]).item() - rng.uniform(-1, 1.6), 0)
+        cover = cv2.GaussianBlur(np.tanh(depth * log_uniform(rng, 0.3, 3)), (5, 5), 0.9)
+        scene += log_uniform(rng, 8, 170) * cover * (1 - scene / 330)
+
+    def _add_ground(self, scene: Floats32, labels: list[Label]) -> Floats32:
+        rng = self._rng
+        warp: Array = cv2.getRotationMatrix2D(
+            (TILE_PX / 2, TILE_PX / 2), rng.normal(0, 18), rng.uniform(0.8, 1.3)
+        )
+        warp[:, 2] += (rng.uniform(-170, -20), rng.uniform(-170, 0))
+        tile = self._skylines[rng.integers(len(self._skylines))]
+        cover: Array = cv2.warpAffine(tile, warp, (_WIDTH, _HEIGHT), borderMode=cv2.BORDER_REPLICATE)
+        for (x, y, w, h), _ in labels:
+            if cover[max(int(y), 0) : max(int(y + h), 0), max(int(x), 0) : max(int(x + w), 0)].any():
+                return np.zeros_like(scene)
+        warmth = float(scene.mean()) + rng.uniform(-10, 150)
+        scene += cover * (warmth + log_uniform(rng, 5, 45) * self._cut(self._terrains) - scene)
+        return cover
+
+    def _add_hazy_ground(self, scene: Floats32) -> Floats32:
+        """The horizon from the air, where aircraft on a collision course appear. Returns all but a band along it."""
+        rng, bank_rad = self._rng, self._rng.normal(0, 0.3)
+        below_px = (self._down * math.cos(bank_rad) + self._across * math.sin(bank_rad)) * (_HEIGHT / 2)
+        below_px += rng.uniform(-70, 70)
+        edge = np.clip(0.5 + below_px / log_uniform(rng, 1.5, 20), 0, 1)
+        near = np.clip(below_px / 150 - 0.1, 0, 1)
+        scene += log_uniform(rng, 2, 90) * edge + near * (rng.uniform(0, 60) + 25 * self._cut(self._terrains))
+        return ((below_px < -25) | (below_px > 14)).astype(np.float32)
+
+    def _place(
+        self, scene: Floats32, shape: tuple[int, ...], labels: list[Label]
+    ) -> tuple[Floats32 | None, int, int]:
+        """A patch of the scene that holds no labelled object, and its corner."""
+        h, w = shape
+        if h >= _HEIGHT or w >= _WIDTH:
+            return None, 0, 0
+        x, y = int(self._rng.integers(_WIDTH - w)), int(self._rng.integers(_HEIGHT - h))
+        if any(
+            x < b[0] + b[2] + 2 and b[0] < x + w + 2 and y < b[1] + b[3] + 2 and b[1] < y + h + 2
+            for b, _ in labels
+        ):
+            return None, 0, 0
+        return scene[y : y + h, x : x + w], x, y
+
+    def _pick_target(self) -> Sprite:
+        rng, choice = self._rng, self._rng.random()
+        if choice < 0.3:
+            return Sprite(speck(rng, rng.uniform(1, 2.5), rng.uniform(0.35, 0.85)), "")
+        sprites = self._cutouts if choice < 0.6 and self._cutouts else self._targets
+        warmth, name = sprites[rng.integers(len(sprites))]
+        return Sprite(warmth[:, ::-1] if rng.random() < 0.5 else warmth, name)
+
+    def _add_target(
+        self, scene: Floats32, labels: list[Label], ground: Floats32, noise: float
+    ) -> Label | None:
+        """Placed only where the background is sky, and calm enough for the object to show."""
+        rng, (warmth, name) = self._rng, self._pick_target()
+        (h, w), (patch, x, y) = warmth.shape, self._place(scene, warmth.shape, labels)
+        if patch is None or ground[y + h // 4 : y + h - h // 4, x : x + w].max() > 0.1:
+            return None
+        around = scene[max(y - 5, 0) : y + h + 5, max(x - 5, 0) : x + w + 5]
+        rough = cv2.meanStdDev(around - cv2.blur(around, (7, 7)))[1].item()
+        room = 255 - cv2.mean(patch)[0]
+        least = float(np.hypot(4.5 * noise, 6 * rough))
+        least = max(least, 0 if self._raw else 5 if noise < 0.5 else 3) + 0.4 * max(w - 9, 0) ** 0.9
+        if least > room or room < 50 or rough > 14:
+            return None
+        if (
+            max(w, h) > _RESOLVED_PX and rng.random() < 0.85
+        ):  # what fills pixels is about as warm as the ground
+            patch += log_uniform(rng, max(least, 0.3 * room), 2.5 * room) * warmth
+        else:
+            patch += log_uniform(rng, least, 2 * least if rng.random() < 0.4 else 1.6 * room) * warmth
+        left, top, w, h = cv2.boundingRect((warmth > 0.15).astype(np.uint8))
+        if w < 20 and rng.random() < 0.04:
+            clutter.add_contrail(
+                scene, (x + left + w // 2, y + top + h // 2), 0.5 * least, self._cut(self._fields), rng
+            )
+        return Label((x + left - 4, y + top - 3, w + 8, h + 6), name)
+
+    def _read_out(self, scene: Array, labels: list[Label], noise: float) -> tuple[Array, list[Label]]:
+        """A sensor's faults, then a camera's gain control, sharpening, overlay and compression."""
+        rng = self._rng
+        if rng.random() < 0.3:
+            scene += rng.normal(0, 10) * (self._across**2 + self._down**2)
+        if noise:
+            grain = self._cut([self._noise])
+            if rng.random() < 0.3:
+                grain = 1.6 * cv2.GaussianBlur(grain, (3, 3), rng.uniform(0.5, 0.7))
+            scene += noise * grain
+            scene += noise * rng.uniform(0, 0.9) * rng.standard_normal((1, _WIDTH), np.float32)
+            scene += noise * rng.uniform(0, 0.6) * rng.standard_normal((_HEIGHT, 1), np.float32)
+        for _ in range(
+            rng.integers(3)
+        ):  # stuck pixels and clusters, which spill no light on their neighbours
+            size = (1, 1) if rng.random() < 0.75 else tuple(rng.integers(1, 3, 2))
+            if (patch := self._place(scene, size, labels)[0]) is not None:
+                patch += log_uniform(rng, 12 * max(noise, 0 if self._raw else 1.5), 250)
+        if rng.random() < 0.3 and not self._raw:
+            reach = int(rng.choice([3, 5, 9, 21]))
+            scene += rng.uniform(0.2, 1) * (scene - cv2.blur(scene, (reach, reach)))
+        if self._raw:
+            return np.rint(30 * scene), labels
+        if rng.random() < 0.4:
+            low, high = np.sort(scene[::8, ::8], axis=None)[[5, -int(log_uniform(rng, 2, 150))]]
+            scene = (scene - low) * (min(230 / max(high - low, 1), 8)) + 15
+        scene = np.clip(scene, 0, 255)
+        if rng.random() < 0.4:
+            scene = 255 * cv2.pow(scene / 255, log_uniform(rng, 0.6, 1.7))
+        if rng.random() < 0.1:  # a small sensor's picture, enlarged
+            zoom = rng.uniform(1.3, 2.2)
+            warp = np.array(
+                [[zoom, 0, rng.uniform(1 - zoom, 0) * _WIDTH], [0, zoom, rng.uniform(1 - zoom, 0) * _HEIGHT]]
+            )
+            scene, labels = cv2.warpAffine(scene, warp, (_WIDTH, _HEIGHT)), warp_labels(labels, warp)
+        if rng.random() < 0.2:
+            clutter.add_overlay(scene, rng)
+        scene = cv2.convertScaleAbs(scene)
+        if rng.random() < 0.3:
+            jpeg = cv2.imencode(".jpg", scene, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(60, 96))])[1]
+            scene = np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_GRAYSCALE))
+        return scene, labels
 
 
-def _turn(scene: Floats32, labels: list[Label], rng: Generator) -> tuple[Array, list[Label]]:
-    height, width = scene.shape
-    zoom = float(np.exp(rng.uniform(-0.3, 0.6)))
-    warp: Array = cv2.getRotationMatrix2D((width / 2, height / 2), rng.normal(0, 22), zoom)
-    warp[:, 2] += rng.uniform(-30, 30, 2)
-    turned = cv2.warpAffine(
-        scene, warp, (width, height), flags=cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
-    )
-    moved = []
-    for (x, y, w, h), name in labels:
-        cx, cy = warp @ (x + w / 2 - 0.5, y + h / 2 - 0.5, 1) + 0.5
-        w, h = np.sqrt(warp[:, :2] ** 2 @ (w * w, h * h))
-        moved.append(Label((cx - w / 2, cy - h / 2, w, h), name))
-    return turned, moved
-
-
-def _fractal(shape: tuple[int, ...], rng: Generator, stretch: float, roughness: float) -> Floats32:
-    """Unit-variance noise with detail at every scale."""
-    height, width = shape
-    field: Array = rng.standard_normal((3, 3), np.float32)
-    for octave, rows in enumerate((6, 12, 24, 48, 96)):
-        size = (max(3, int(rows * width / height / stretch)), rows)
-        field = cv2.resize(field, size, interpolation=cv2.INTER_CUBIC)
-        field = field + roughness ** (octave + 1) * rng.standard_normal(field.shape, np.float32)
-    field = cv2.resize(field, (width, height), interpolation=cv2.INTER_CUBIC)
-    return np.asarray((field - field.mean()) / field.std(), np.float32)
-
-
-def _add_clouds(scene: Floats32, rng: Generator) -> None:
-    field = _fractal(scene.shape, rng, rng.uniform(1, 4), rng.uniform(0.45, 0.75))
-    cover = np.maximum(field - rng.uniform(-0.5, 1.5), 0)
-    scene += rng.uniform(15, 110) * np.tanh(cover * rng.uniform(0.4, 2)) * (1 - scene / 300)
-
-
-def _add_wisp(scene: Floats32, rng: Generator) -> None:
-    """A small lone cloud: soft and ragged where an aircraft is crisp."""
-    w, h = int(rng.integers(16, 70)), int(rng.integers(10, 28))
-    envelope = np.outer(np.hanning(h), np.hanning(w))
-    texture = cv2.resize(rng.uniform(0.2, 1, (h // 3, w // 5)), (w, h), interpolation=cv2.INTER_CUBIC)
-    x, y = rng.integers(scene.shape[1] - w), rng.integers(scene.shape[0] - h)
-    scene[y : y + h, x : x + w] += rng.uniform(8, 70) * envelope * texture
-
-
-def _add_contrail(scene: Floats32, rng: Generator) -> None:
-    layer = np.zeros_like(scene)
-    cv2.line(layer, _point(scene, rng), _point(scene, rng), 1.0, int(rng.integers(1, 4)))
-    lumps = np.maximum(1 + 0.5 * _fractal(scene.shape, rng, 1, 0.9), 0)
-    scene += rng.uniform(8, 70) * cv2.GaussianBlur(layer * lumps, (0, 0), rng.uniform(0.8, 2))
-
-
-def _add_structure(scene: Floats32, rng: Generator) -> None:
-    """A building with windows and masts, standing on the bottom edge."""
-    height, width = scene.shape
-    left, top, span = (
-        int(rng.integers(-40, width)),
-        int(rng.integers(height // 3, height)),
-        int(rng.integers(8, 200)),
-    )
-    wall = rng.uniform(70, 230)
-    layer, alpha = np.full_like(scene, wall), np.zeros_like(scene)
-    cv2.rectangle(alpha, (left, top), (left + span, height), 1.0, -1)
-    for _ in range(rng.integers(30)):
-        x, y = left + int(rng.integers(span)), int(rng.integers(top, height))
-        corner = (x + int(rng.integers(9)), y + int(rng.integers(7)))
-        cv2.rectangle(layer, (x, y), corner, wall + rng.normal(0, 45), -1)
-    for _ in range(rng.integers(4)):
-        x, tip = left + int(rng.integers(span)), top - int(rng.integers(6, 80))
-        cv2.line(alpha, (x, top), (x, tip), rng.uniform(0.4, 1), int(rng.integers(1, 3)))
-        cv2.rectangle(alpha, (x - int(rng.integers(4)), tip), (x + int(rng.integers(4)), tip + 2), 1.0, -1)
-    blur_px = rng.uniform(0.5, 1)
-    scene += cv2.GaussianBlur(alpha, (0, 0), blur_px) * (cv2.GaussianBlur(layer, (0, 0), blur_px) - scene)
-
-
-def _add_text(scene: Floats32, rng: Generator) -> None:
-    layer = np.zeros(scene.shape, np.uint8)
-    text = "".join(rng.choice(list("0123456789:.-/ ABCDEFHILMNRSTXZaeimox"), rng.integers(3, 14)))
-    cv2.putText(
-        layer, text, _point(scene, rng), int(rng.integers(5)), rng.uniform(0.3, 0.8), 255, 1, cv2.LINE_AA
-    )
-    scene += layer / np.float32(255) * (rng.uniform(180, 255) - scene)
-
-
-def _add_target(scene: Floats32, labels: list[Label], rng: Generator) -> Label | None:
-    """A few warm strokes, placed only where the background is calm enough to be sky."""
-    span_px = float(np.exp(rng.uniform(0, 3.7)))
-    size = int(span_px) + 12
-    x, y = int(rng.integers(scene.shape[1] - size)), int(rng.integers(scene.shape[0] - size))
-    around = scene[max(y - 12, 0) : y + size + 12, max(x - 12, 0) : x + size + 12]
-    clutter = float((around - cv2.blur(around, (9, 9))).std())
-    crowded = any(abs(b[0] - x) < size + b[2] and abs(b[1] - y) < size + b[3] for b, _ in labels)
-    if clutter > 4 or around.mean() > 160 or crowded:
-        return None
-    fine = np.zeros((size * 4, size * 4), np.float32)
-    for stroke in range(rng.integers(1, 5)):
-        centre = size * 2 + rng.normal(0, 0.5 * span_px, 2) * (stroke > 0)
-        axes = (2 * span_px * (rng.uniform(0.2, 1) if stroke else 1), span_px * rng.uniform(0.15, 0.7) + 1)
-        angle_deg = rng.normal(0, 50 if stroke else 20)
-        cv2.ellipse(fine, (tuple(centre), (2 * axes[0], 2 * axes[1]), angle_deg), rng.uniform(0.5, 1), -1)
-    sprite = cv2.GaussianBlur(
-        cv2.resize(fine, (size, size), interpolation=cv2.INTER_AREA), (0, 0), rng.uniform(0.5, 0.9)
-    )
-    contrast = np.exp(rng.uniform(np.log(max(8 * clutter, 10 + 2 * span_px)), np.log(180)))
-    scene[y : y + size, x : x + size] += contrast * sprite / sprite.max()
-    left, top, w, h = cv2.boundingRect((sprite > 0.15 * sprite.max()).astype(np.uint8))
-    return Label((x + left - 4, y + top - 3, w + 8, h + 6), "unknown")
-
-
-def _add_sensor_noise(scene: Floats32, rng: Generator) -> None:
-    sigma = np.float32(np.exp(rng.uniform(-1, 1.2)))
-    height, width = scene.shape
-    scene += sigma * rng.standard_normal(scene.shape, np.float32)
-    scene += sigma * rng.uniform(0, 0.8) * rng.standard_normal((1, width), np.float32)
-    scene += sigma * rng.uniform(0, 0.6) * rng.standard_normal((height, 1), np.float32)
-    stuck = rng.integers(4)
-    scene[rng.integers(height, size=stuck), rng.integers(width, size=stuck)] += rng.uniform(20, 200, stuck)
-
-
-def _point(scene: Floats32, rng: Generator) -> tuple[int, int]:
-    return int(rng.integers(scene.shape[1])), int(rng.integers(scene.shape[0]))
+def _below_anything_hot(scene: Floats32) -> Floats32:
+    """A cautious guess at a real frame's ground, so that no target is put on a wall or a field."""
+    small = cv2.resize(scene, (_WIDTH // 8, _HEIGHT // 8), interpolation=cv2.INTER_AREA)
+    below = np.maximum.accumulate(small > 180).astype(np.float32)
+    return np.asarray(cv2.resize(below, (_WIDTH, _HEIGHT), interpolation=cv2.INTER_NEAREST), np.float32)

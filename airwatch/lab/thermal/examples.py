@@ -1,0 +1,110 @@
+"""The crops that the verifier learns from, found in scenes as they are in flight."""
+
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from airwatch.core.arrays import Array, Floats, Floats32
+from airwatch.drivers.images import read_frames, to_grey
+from airwatch.engines.thermal.crops import CROP_SHAPE, crop_scale, cut_crops
+from airwatch.engines.thermal.hotspots import Hotspots, build_pyramid, find_hotspots
+from airwatch.engines.thermal.verifier import BATCH, CLASSES, OFFSET_UNIT_PX
+from airwatch.lab.labels import Clip, Label
+from airwatch.lab.progress import progress
+from airwatch.lab.thermal.scenes import Scenes
+from airwatch.lab.thermal.sprites import cut_target
+
+CROP_UNIT = 127  # crops are stored as signed bytes
+
+_FRAME_STEP = 5  # neighbouring frames of a video teach the same thing
+_MAX_FRAMES_PER_CLIP = 100
+_DRAWN_SHARE = 0.4
+_SALIENT_NEGATIVES, _OTHER_NEGATIVES = 7, 4
+_MAX_POSITIVES = 8
+_SAME_PLACE = 0.9  # correlation of two clips' thumbnails
+
+_Frame = tuple[Array, list[Label]]
+
+
+def make_examples(clips: list[Clip], scenes: int, variety: float, rng: Generator) -> tuple[Array, Floats32]:
+    """Crops with their views last, and for each a row of: present, centre offset, log size, and class or -1."""
+    footage = [_sample_frames(clip) for clip in progress(clips, "Reading")]
+    shares = _shares(footage)
+    cutouts = [
+        sprite
+        for index in rng.choice(len(footage), int(12000 * variety), p=shares)
+        for image, labels in [footage[index][rng.integers(len(footage[index]))]]
+        for label in labels
+        if (sprite := cut_target(image, label))
+    ]
+    maker = Scenes(cutouts, variety, rng)
+    most = scenes * (_SALIENT_NEGATIVES + _OTHER_NEGATIVES + _MAX_POSITIVES)
+    crops, targets = (
+        np.empty((most, *CROP_SHAPE[1:], CROP_SHAPE[0]), np.int8),
+        np.empty((most, 6), np.float32),
+    )
+    batch, count = np.empty((BATCH, *CROP_SHAPE), np.float32), 0
+    for index in progress(rng.choice(len(footage), scenes, p=shares).tolist(), "Making scenes"):
+        frame = footage[index][rng.integers(len(footage[index]))]
+        image, labels = maker.drawn() if rng.random() < _DRAWN_SHARE else maker.from_frame(*frame)
+        pyramid = build_pyramid(image)
+        spots = find_hotspots(pyramid, BATCH)
+        rows, target = _targets(spots, labels, rng)
+        cut_crops(pyramid, Hotspots(*(column[rows] for column in spots)), batch)
+        crops[count : count + len(rows)] = np.rint(batch[: len(rows)] * CROP_UNIT).transpose(0, 2, 3, 1)
+        targets[count : count + len(rows)] = target[rows]
+        count += len(rows)
+    return crops[:count], targets[:count]
+
+
+def _sample_frames(clip: Clip) -> list[_Frame]:
+    def frames() -> Iterator[_Frame]:
+        for index, (_, image) in enumerate(read_frames(clip.path, 1)):
+            if index % step == 0:
+                yield _as_8_bit(to_grey(image)), clip.labels.get(index, [])
+
+    step = max(_FRAME_STEP, max(clip.labels, default=0) // _MAX_FRAMES_PER_CLIP)
+    return list(frames())
+
+
+def _as_8_bit(image: Array) -> Array:
+    if image.dtype == np.uint8:
+        return image
+    return cv2.normalize(image, np.empty(0), 0, 255, cv2.NORM_MINMAX, cv2.CV_32F)
+
+
+def _shares(footage: list[list[_Frame]]) -> Floats:
+    """How often to draw on each clip: less where many were filmed from the same spot."""
+    thumbnails = np.array(
+        [cv2.resize(frames[0][0], (16, 12), interpolation=cv2.INTER_AREA).ravel() for frames in footage],
+        float,
+    )
+    thumbnails -= thumbnails.mean(axis=1, keepdims=True)
+    thumbnails /= np.linalg.norm(thumbnails, axis=1, keepdims=True) + 1e-9
+    weights = np.maximum((thumbnails @ thumbnails.T > _SAME_PLACE).sum(axis=1), 1) ** -0.5
+    return np.asarray(weights / weights.sum())
+
+
+def _targets(spots: Hotspots, labels: list[Label], rng: Generator) -> tuple[Array, Floats32]:
+    """Which hot points to learn from, and what each one is."""
+    target, scales = np.zeros((len(spots.x), 6), np.float32), crop_scale(spots)
+    target[:, 5] = -1
+    background = np.ones(len(target), bool)
+    for (x, y, w, h), name in labels:
+        dx, dy = x + w / 2 - 0.5 - spots.x, y + h / 2 - 0.5 - spots.y
+        background &= (abs(dx) > w / 2 + 3) | (abs(dy) > h / 2 + 3)
+        # A point far coarser than the object is its surroundings, and one far finer shows too little of it.
+        fits = (np.exp2(spots.level) <= 0.4 * max(w, h)) & (max(w, h) < 70 * scales)
+        inside = (abs(dx) < w / 2 - 1) & (abs(dy) < h / 2 - 1) & fits
+        # Boxes are loose: a faint ripple beside the target is neither target nor background.
+        strong = spots.contrast >= 0.5 * spots.contrast[inside].max(initial=0)
+        for row in np.flatnonzero(inside & strong)[:2]:
+            scale, kind = scales[row], CLASSES.index(name) if name in CLASSES else -1
+            offset = np.array([dx[row], dy[row]]) / (scale * OFFSET_UNIT_PX)
+            target[row] = 1, *offset, np.log(w / scale), np.log(h / scale), kind
+    negatives = np.flatnonzero(background)
+    others = rng.permutation(negatives[_SALIENT_NEGATIVES:])[:_OTHER_NEGATIVES]
+    positives = np.flatnonzero(target[:, 0])[:_MAX_POSITIVES]
+    return np.concatenate([positives, negatives[:_SALIENT_NEGATIVES], others]), target

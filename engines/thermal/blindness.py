@@ -1,0 +1,56 @@
+"""Pictures that say nothing about the sky: frozen, blank, covered, or a grabber's snow."""
+
+import cv2
+import numpy as np
+
+from airwatch.core.arrays import Array, Floats
+from airwatch.core.camera import Camera
+from airwatch.engines.thermal.hotspots import Pyramid
+
+_BLANK_GREYS = 2.5  # a camera's gain control never leaves a picture this flat
+_SNOW_GREYS = 25.0
+_SNOW_LIKENESS = 0.05
+_SCENE_SIGMA = 1.5  # in raw counts even a clear sky is warmer low down, by many times the noise
+_EDGE_SIGMA = 2.0
+_GROUND_DOWN = 0.03  # the sine of a depression that is surely below the horizon
+
+
+def no_picture(image: Array, previous: Array | None) -> str | None:
+    """Why this frame is not worth searching, if it is not."""
+    low, high = cv2.minMaxLoc(image)[:2]
+    if high - low <= (_BLANK_GREYS if image.dtype == np.uint8 else 0):
+        return "the picture is blank"
+    if image.dtype == np.uint8 and previous is not None and _is_snow(image, previous):
+        return "the picture is only static"
+    return None
+
+
+def no_scene(image: Array, pyramid: Pyramid, camera: Camera, attitude: Floats | None) -> str | None:
+    """Why a frame in which nothing was found should not be taken for empty sky, if it should not."""
+    noise, coarse = _noise(pyramid[0]), pyramid[3]
+    spread = float(np.ptp(pyramid[4]))
+    # Gain control stretches a clear sky's noise over all greys, so 8 bits cannot tell it from a lens cap.
+    if spread <= (_BLANK_GREYS if image.dtype == np.uint8 and noise < 1 else 0) or (
+        image.dtype != np.uint8 and spread < _SCENE_SIGMA * noise
+    ):
+        return "the picture shows no scene; the lens may be covered"
+    if attitude is not None:
+        corners = [(x * camera.width, y * camera.height) for x in (0.1, 0.9) for y in (0.1, 0.9)]
+        down = camera.directions_body(corners) @ attitude[2]
+        edges = cv2.norm(cv2.Laplacian(coarse, -1)[1:-1, 1:-1], cv2.NORM_INF)
+        if down.max() > _GROUND_DOWN and edges < _EDGE_SIGMA * noise:
+            return "ground should be in view and is not; the lens may be covered, or in cloud"
+    return None
+
+
+def _noise(image: Array) -> float:
+    """The standard deviation of a pixel, from differences between neighbours on a few rows."""
+    rows = image[:: max(len(image) // 8, 1)].astype(np.float32)
+    return float(np.abs(rows[:, 2:] - rows[:, :-2]).mean()) / 1.13
+
+
+def _is_snow(image: Array, previous: Array) -> bool:
+    """Strong noise with nothing in common from frame to frame. A sensor's own noise has a fixed pattern."""
+    if _noise(image) < _SNOW_GREYS:
+        return False
+    return bool(cv2.matchTemplate(image, previous, cv2.TM_CCOEFF_NORMED).item() < _SNOW_LIKENESS)
