@@ -11,16 +11,17 @@ from airwatch.core.clock import SECOND
 from airwatch.core.messages import OwnshipState, Track
 from airwatch.core.observations.adsb import AdsbObservation
 from airwatch.core.settings.tracking import TrackingSettings
-from airwatch.fusion.tracker import earth, heights, motion
+from airwatch.fusion.tracker import earth, heights
 from airwatch.fusion.tracker.addresses import Address
-from airwatch.fusion.tracker.emitter import STALE_NS, Emitter
+from airwatch.fusion.tracker.emitter import STALE_NS, Emitter, predicted
 from airwatch.fusion.tracker.imm import Imm
 from airwatch.fusion.tracker.parts import ADSB, Geometry, Part
 from airwatch.fusion.tracker.scans import UNJUDGED_S
 
-_REMEMBERED_NS = 600 * SECOND  # an aircraft that is heard again within this keeps its id
+_REMEMBERED_NS = 1800 * SECOND  # an aircraft that is heard again within this keeps its id
 _OFFSET_KEPT_NS = 600 * SECOND  # the weather changes slowly
-_LASTING_SHARE = 0.5  # of a stated variance: a GNSS error outlasts any averaging
+# The share of each stated variance that outlasts any averaging, as a GNSS error does.
+_LASTING = np.array([1, 1, 1, 0.5, 0.5, 0])
 _KNOWN_SPEED_SIGMA_MPS = 40.0
 _UNSTATED_OWN_SIGMA_M = 5.0
 
@@ -30,7 +31,7 @@ class Emitters:
         self._keys, self._counters, self._capacity = keys, counters, 4 * settings.max_tracks + 64
         self._addresses: dict[str, Address] = {}
         self._offset: heights.Offset | None = None
-        self._offset_ns = self._tidied_ns = 0
+        self._offset_ns = self._offset_due_ns = self._tidied_ns = 0
 
     def add(self, sensor: str, observation: AdsbObservation) -> None:
         for name, number in observation.withdrawn:
@@ -64,7 +65,7 @@ class Emitters:
         if not emitters:
             return None
         ahead_s = np.array([0 if e.t_ns is None else max(t_ns - e.t_ns, 0) / SECOND for e in emitters])
-        mean, covariance = motion.predicted(Imm.stack([e.imm for e in emitters]), ahead_s).combined()
+        mean, covariance = predicted(Imm.stack([e.imm for e in emitters]), ahead_s).combined()
         rows = zip(emitters, shared, (-mean[:, 2]).tolist(), strict=True)
         parts = [_describe(emitter, t_ns, twin, height_m) for emitter, twin, height_m in rows]
         geometry = Geometry(mean[:, :6].copy(), covariance[:, :6, :6].copy())
@@ -102,7 +103,8 @@ class Emitters:
             earth.Plane(own.lat_deg, own.lon_deg).ecef_from_ned,
             heights.geometric_height_m(own) or 0.0,
         )
-        if t_ns - self._offset_ns > SECOND or self._offset is None:
+        if t_ns >= self._offset_due_ns:
+            self._offset_due_ns = t_ns + SECOND
             self._learn_offset(t_ns, own_m, emitters, parts, np.linalg.norm(normals + here[:, 2], axis=1))
         table = []
         for emitter, part in zip(emitters, parts, strict=True):
@@ -131,7 +133,7 @@ class Emitters:
         covariance = geometry.covariance[rows]
         covariance[:, 2] *= values[:, 1:2]  # with no height to correct it, that state only drifts
         covariance[:, :, 2] *= values[:, 1:2]
-        lasting = values[:, 2:] ** 2 * (_LASTING_SHARE, _LASTING_SHARE, 1, _LASTING_SHARE, _LASTING_SHARE, 0)
+        lasting = values[:, 2:] ** 2 * _LASTING
         lasting[:, :2] += np.square(
             own.position_sigma_m[:2] if own.position_sigma_m else _UNSTATED_OWN_SIGMA_M
         )
