@@ -133,4 +133,5 @@ def _project(
         column = _atan2(-y, x) * f(1 / CELL_RAD) + f(COLUMNS / 2 + 0.23)
         row = f(_ROWS / 2 + 0.23) - _atan2(z, np.sqrt(level)) * f(1 / CELL_RAD)
         cells[i] = min(max(np.int32(row), 0), _ROWS - 1) * COLUMNS + (np.int32(column) & (COLUMNS - 1))
-        ranges[i] = OUT_OF_VIEW if own else np.sqrt(level + z * z)
+        range_m = np.sqrt(level + z * z)
+        ranges[i] = OUT_OF_VIEW if own else range_m if range_m < NO_MEASUREMENT else NO_MEASUREMENT

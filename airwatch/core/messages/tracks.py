@@ -107,6 +107,11 @@ class Coverage(Struct, kw_only=True):
     """The image as rows of cells: `1` where sky was searched, `0` for ground, the sun or the airframe."""
     range_m: float | None = None
     """How far a camera is expected to see a light aircraft."""
+    sector_rad: tuple[float, float, float, float] | None = None
+    """Left, right, lower and upper edge of a depth camera's or LIDAR's view, from its own axis.
+    `searched` then spans this, and `range_m` is for a small drone."""
+    mount_rad: Vector | None = None
+    """Roll, pitch and yaw of that axis, from the nose."""
 
 
 class Tracks(Message, kw_only=True):
