@@ -12,7 +12,7 @@ _HALVE_FROM_PIXELS = 500_000
 _DISPARITY_SIGMA_PX = 0.25
 _LINK_DISPARITY_PX = 0.27
 _LEAST_DISPARITY_PX = 3.0
-_REACH_M = 32.0
+_REACH_M = 25.0
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -37,6 +37,8 @@ def scene_makers(folders: Sequence[Path]) -> list[Callable[[Generator], Iterator
     return [
         *[variety.simulated_maps] * 4,
         *[variety.simulated_scans] * 5,
+        variety.decoy_maps,
+        variety.low_scans,
         *[partial(variety.real_maps, backdrops)] * bool(backdrops),
         *[partial(variety.real_scans, scans)] * 2 * bool(scans),
     ]

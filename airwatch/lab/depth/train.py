@@ -14,8 +14,8 @@ from airwatch.engines.depth.finder import BATCH, OUTPUTS
 from airwatch.lab.depth.examples import make_examples
 from airwatch.lab.networks import conv_block, fit, save_model
 
-_ROUNDS = 1200
-_STEPS = 14_000
+_ROUNDS = 1100
+_STEPS = 9000
 _BATCH = 256
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import cv2
@@ -30,6 +31,7 @@ from airwatch.lab.depth.scans import Rays, scan_with_drones
 from airwatch.sim.drones import TRAINING_SHAPES
 from airwatch.sim.lidar import Lidar
 from airwatch.sim.scenery import TRAINING_PLACES, make_place
+from airwatch.sim.solids import moved, seen_from, upright
 from airwatch.sim.stereo import StereoRig
 
 
@@ -82,6 +84,36 @@ def _add_glints(backdrop: Backdrop, rng: Generator) -> None:
         grey += (
             glossy * np.float32(rng.uniform(10, 60)) * blotches(grey.shape, int(rng.choice([3, 6, 14])), rng)
         )
+
+
+def decoy_maps(rng: Generator) -> Iterator[Scene]:
+    """Ledges, signs whose poles are lost, and patches matched a few pixels out: all float near something."""
+    rig = StereoRig.centred(640, 256, _log_uniform(rng, 450, 1000), _log_uniform(rng, 0.1, 0.55))
+    backdrop = photograph(viewpoint(make_place("street", rng), rng, indoors=True), rig, rng)
+    _add_glints(backdrop, rng)
+    drones = place_drones(backdrop, _flock(rng, 2, 16), rng)
+    decoys = []
+    for x, y in rng.uniform(0, (rig.width, rig.height), (16, 2)):
+        behind_m = float(backdrop.depth_m[int(y), int(x)])
+        beside = any(
+            abs(x - d.box[0] - d.box[2] / 2) < d.box[2] + 40 and abs(y - d.box[1]) < 60 for d in drones
+        )
+        if 3 < behind_m < 40 and not beside:
+            upright_plate = rng.random() < 0.35
+            position_m = rig.ray(x, y) * behind_m * (1 - rng.uniform(0.04, 0.35 if upright_plate else 0.17))
+            half_m = position_m[0] * _log_uniform(rng, 7, 40) / rig.lens.fx
+            half_sizes_m = (
+                0.02,
+                half_m,
+                half_m * (rng.uniform(0.7, 1.4) if upright_plate else rng.uniform(0.15, 0.7)),
+            )
+            plate = upright(
+                int(rng.integers(2)), (0, 0, 0), half_sizes_m, (rng.uniform(30, 220), 30, half_m / 4)
+            )
+            turn = rotation_from_euler(rng.normal(0, 0.6 if upright_plate else 0.06), 0, rng.normal(0, 0.5))
+            decoys.append(Placed(moved(plate, turn, position_m), position_m, 0, 0))
+    pair = stereo_pair(backdrop, decoys + drones, rng)
+    yield _other_matcher(pair, rig, drones, rng)
 
 
 def real_maps(backdrops: Sequence[Backdrop], rng: Generator) -> Iterator[Scene]:
@@ -161,7 +193,7 @@ def _map_scene(
     return from_depth_map(depth_m, lens, 0.4, stride), labels
 
 
-def simulated_scans(rng: Generator) -> Iterator[Scene]:
+def _any_lidar(rng: Generator) -> Lidar:
     reach_m, kind = _log_uniform(rng, 30, 150), rng.random()
     if kind < 0.22:  # a Livox
         top_deg = rng.choice([52, 52, 38, 89])
@@ -174,8 +206,38 @@ def simulated_scans(rng: Generator) -> Iterator[Scene]:
         top_deg = field_deg * rng.choice([0.5, 0.5, 0.25, 0.08]) + rng.uniform(-1, 1)
         columns = int(rng.choice([240, 360, 512, 900, 1024, 1024, 1024, 1800 if beams < 128 else 1024]))
         lidar = Lidar(beams, top_deg, top_deg - field_deg, columns, reach_m)
+    return lidar
+
+
+def simulated_scans(rng: Generator) -> Iterator[Scene]:
+    lidar = _any_lidar(rng)
     rays = Rays.of_scene(_surroundings(rng), lidar, rng)
     yield _scan_scene(rays, min(0.3 / (lidar.spacing_rad / math.sqrt(lidar.kept)), 30), rng)
+
+
+def low_scans(rng: Generator) -> Iterator[Scene]:
+    """From near the ground, among small things whose feet are below the lowest beam, and puddles."""
+    lidar, height_m = _any_lidar(rng), rng.uniform(0.3, 1.9)
+    bottom_deg = -_log_uniform(rng, 4, 25)
+    lidar = replace(
+        lidar, top_deg=min(lidar.top_deg - lidar.bottom_deg + bottom_deg, 89), bottom_deg=bottom_deg
+    )
+    bearings, away_m = rng.uniform(0, math.tau, 12), np.exp(rng.uniform(0, 2.2, 12))
+    half_m = rng.uniform(0.04, 0.4, (12, 3))
+    half_m[:, 2] = np.maximum(height_m + away_m * math.radians(bottom_deg), 0) / 2 + rng.uniform(
+        0.02, 0.2, 12
+    )
+    centres_m = np.column_stack([away_m * np.cos(bearings), away_m * np.sin(bearings), -half_m[:, 2]])
+    things = upright(int(rng.integers(3)), centres_m, half_m, (0, 0, 1))
+    place = np.vstack([make_place(str(rng.choice(TRAINING_PLACES[:3])), rng), things])
+    tilt = rotation_from_euler(rng.normal(0, 0.02), rng.normal(0, 0.02), 0)
+    rays = Rays.of_scene(seen_from(place, np.array([0, 0, -height_m]), tilt), lidar, rng)
+    for puddle in rays.directions[rng.integers(len(rays.directions), size=12)]:
+        if puddle[2] > 0.05:  # it mirrors something far away, which then seems to lie underground
+            rays.ranges_m[rays.directions @ puddle > math.cos(rng.uniform(0.005, 0.025))] *= rng.uniform(
+                1.3, 4
+            )
+    yield _scan_scene(rays, 8, rng)
 
 
 def real_scans(scans: Sequence[Floats32], rng: Generator) -> Iterator[Scene]:
