@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from airwatch.core.arrays import Array
 from airwatch.sim import squitters
@@ -15,22 +17,66 @@ _PREAMBLE = (1, 0, 1, 0, 0, 0, 0, 1, 0, 1, 0, 0, 0, 0, 0, 0)
 _FINE = 10  # pulses are drawn at this multiple of the sample rate
 
 
+class Flaws(NamedTuple):
+    """How a transponder, and the path from it, depart from the ideal."""
+
+    pulse_us: float = 0.5
+    tail_us: float = 0.0  # the time constant of its edges
+    drift_hz: float = 0.0  # of the carrier, over 120 microseconds
+    jitter_rad: float = 0.0  # of each pulse's phase; 3 is an oscillator that starts afresh every time
+    droop: float = 0.0  # the share of its amplitude that is gone after 120 microseconds
+    echo: float = 0.0  # the amplitude of a reflection
+    echo_us: float = 0.7
+
+
+IDEAL = Flaws()
+
+
 def modulate(
     frame: bytes,
     rate_hz: float,
     delay_samples: float = 0.0,
     carrier_hz: float = 0.0,
     bandwidth_hz: float = 1.2e6,
+    flaws: Flaws = IDEAL,
 ) -> Array:
     """Complex baseband with pulses of amplitude 1. The preamble starts at sample 4 + `delay_samples`."""
     bits = np.unpackbits(np.frombuffer(frame, np.uint8))
     chips = np.concatenate([[0], _PREAMBLE, np.stack([bits, 1 - bits], axis=1).ravel(), [0]])
-    t_s = (np.arange((int(len(chips) * rate_hz / 2e6) + 10) * _FINE) / _FINE - 4 - delay_samples) / rate_hz
-    pulses = chips[np.clip(np.floor(t_s * 2e6).astype(int) + 1, 0, len(chips) - 1)]
+    step_us = 1e6 / rate_hz / _FINE
+    t_us = (np.arange((int(len(chips) * rate_hz / 2e6) + 10) * _FINE) - (4 + delay_samples) * _FINE) * step_us
+    rising, falling = (
+        np.clip(np.floor(2 * (t_us - late_us)).astype(int) + 1, 0, len(chips) - 1)
+        for late_us in (0, flaws.pulse_us - 0.5)
+    )
+    pulses = (np.maximum if flaws.pulse_us > 0.5 else np.minimum)(chips[rising], chips[falling])
+    if flaws.tail_us:
+        tail = np.exp(-np.arange(8 * _FINE) * step_us / flaws.tail_us)
+        pulses = np.convolve(pulses, tail / tail.sum())[: len(t_us)]
+    phase_rad = math.tau * 1e-6 * t_us * (carrier_hz + flaws.drift_hz * t_us / 240)
+    if flaws.jitter_rad or flaws.echo:
+        rng = np.random.default_rng([*frame, round(delay_samples * 1e6) % 2**32])
+        pulse_number = np.cumsum(np.diff(chips, prepend=0) > 0)
+        phase_rad += rng.normal(0, flaws.jitter_rad, len(chips))[pulse_number[rising]]
+    wave = pulses * (1 - flaws.droop * t_us / 120) * np.exp(1j * phase_rad)
+    if flaws.echo:
+        wave += (
+            flaws.echo * np.exp(1j * math.tau * rng.random()) * np.roll(wave, round(flaws.echo_us / step_us))
+        )
     taps = np.arange(-4 * _FINE, 4 * _FINE + 1)
     low_pass = np.sinc(2 * bandwidth_hz / rate_hz / _FINE * taps) * np.hamming(len(taps))
-    envelope = np.convolve(pulses, low_pass / low_pass.sum(), "same")[::_FINE]
-    return np.asarray(envelope * np.exp(2j * np.pi * carrier_hz * t_s[::_FINE]), np.complex64)
+    windows = sliding_window_view(np.pad(wave, 4 * _FINE), len(taps))[::_FINE]
+    return np.asarray(windows @ (low_pass / low_pass.sum()), np.complex64)
+
+
+def reply(address: int, kind: int, content: int = 0) -> bytes:
+    """A Mode S reply of that downlink format. In DF11, `content` is the interrogator's code."""
+    width = 83 if kind >= 16 else 27
+    body, overlay = (5 << 24 | address, content) if kind == 11 else (content % (1 << width), address)
+    remainder = bits = (kind << width | body) << 24
+    while remainder >> 24:
+        remainder ^= 0x1FFF409 << remainder.bit_length() - 25
+    return (bits | remainder ^ overlay).to_bytes((width + 29) // 8)
 
 
 def quantise(signal: Array) -> Array:
