@@ -14,6 +14,7 @@ from airwatch.engines.adsb.signal.pulses import LONG_BITS
 MOST_DOUBT = 13 * math.log(2)
 _SUSPECTS = 22
 _ONE_FLIP_DOUBT = 7.0  # interference can make a wrong bit look certain, so one flip never costs more
+_SAME_ODDS = 1e-4  # bits that leak into each other can only be wrong together; they share their odds, and count once
 _GENERATOR = 0x1FFF409
 
 
@@ -33,7 +34,7 @@ def decide(odds: Floats32, count: int, table: Array, bits: Array) -> tuple[int, 
         bits[k] = odds[k] > 0
         remainder ^= table[at(k + LONG_BITS - count)] * bits[k]
     for k in range(count):
-        if not abs(odds[k]) > 7:
+        if not abs(odds[k]) > 7 and not (k and abs(abs(odds[k]) - abs(odds[at(k - 1)])) < _SAME_ODDS):
             against *= 1 + math.exp(-abs(odds[k]))
     return remainder, math.log(against)
 
@@ -64,8 +65,11 @@ def repair(odds: Floats32, remainder: int, doubt: float, table: Array, bits: Arr
             row ^= work[1, earlier] if row & work[2, earlier] else 0
         work[1, k], work[2, k] = row, row & -row & 0xFFFFFF
         remainder ^= row if remainder & work[2, k] else 0
+    paid = -1.0
     for k in range(suspects):
-        doubt += abs(odds[at(work[0, k])]) * (remainder >> 24 + k & 1)
+        cost = abs(odds[at(work[0, k])])
+        if remainder >> 24 + k & 1 and cost - paid > _SAME_ODDS:
+            doubt, paid = doubt + cost, cost
     if remainder & 0xFFFFFF or doubt > MOST_DOUBT:
         return 0
     flips = 0

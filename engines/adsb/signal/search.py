@@ -205,9 +205,19 @@ def _search(
         if not decoded:
             continue
 
-        draw(bits, count, start, per_us, shapes, model, frame)
-        project(iq, first, line, turns, frame, work)
-        subtract(iq, first, model, frame, work)
+        # A frame that has no carrier to fit, or that outlived its subtraction, is cut out with all that is under it.
+        stubborn = purity < _LEAST_PURITY
+        for earlier in range(max(found - 4, 0), found):
+            stubborn |= abs(facts[at(earlier), 0] - first - start) < 1
+        if stubborn and resort == _GUESS:
+            continue
+        if stubborn:
+            for n in range(2 * int((PREAMBLE_US + count) * per_us + 2)):
+                iq[at(2 * (first + int(start)) + n)] = 0
+        else:
+            draw(bits, count, start, per_us, shapes, model, frame)
+            project(iq, first, line, turns, frame, work)
+            subtract(iq, first, model, frame, work)
         behind = best - FRAME_BLOCKS + 2
         if resort == _GUESS:
             guessed, guess_tries, behind = first, _GUESS_TRIES, cursor + 1

@@ -11,7 +11,7 @@ from airwatch.engines.adsb.signal.pulses import EARLY, LATE, PHASES, PREAMBLE_US
 _FIT_TAPS = 5
 _SIDE = _FIT_TAPS // 2
 # Fits lean on the modulation more than on the carrier, which another transponder may share.
-_CARRIER_DISCOUNT = 0.3
+_CARRIER_DISCOUNT = 0.4
 
 
 @step
