@@ -3,10 +3,12 @@
 import gzip
 import zlib
 from collections.abc import Iterator
+from io import BufferedIOBase
 from pathlib import Path
 
 import numpy as np
 
+from airwatch.core.arrays import Array
 from airwatch.core.clock import SECOND
 from airwatch.core.errors import InputError
 from airwatch.core.files import check_readable
@@ -18,7 +20,10 @@ BLOCK_SAMPLES = 65_536  # 27 ms; librtlsdr needs a multiple of 512 bytes
 MAX_BLOCK_BYTES = BLOCK_SAMPLES * 8
 
 _DTYPES = {"u8": "u1", "s16": "<i2", "f32": "<f4"}
-_SUFFIX_FORMATS: dict[str, IqFormat] = {".cs16": "s16", ".sc16": "s16", ".cf32": "f32", ".fc32": "f32"}
+_SUFFIX_FORMATS: dict[str, IqFormat] = {
+    **dict.fromkeys((".cs16", ".sc16", ".ci16", ".s16"), "s16"),
+    **dict.fromkeys((".cf32", ".fc32", ".cfile", ".f32"), "f32"),
+}
 
 
 def block_period_ns(settings: AdsbSettings) -> int:
@@ -31,19 +36,38 @@ class IqFile(FileSource):
     def __init__(self, path: Path, settings: AdsbSettings) -> None:
         check_readable(path)
         self._path, self._rate_hz = path, settings.rate_hz
+        with path.open("rb") as file:
+            self._gzipped = file.read(3) == b"\x1f\x8b\x08"
         suffix = Path(path.name.lower().removesuffix(".gz")).suffix
         self._dtype = np.dtype(_DTYPES[settings.format or _SUFFIX_FORMATS.get(suffix, "u8")])
         self.slot_bytes, self.period_ns = BLOCK_SAMPLES * 2 * self._dtype.itemsize, block_period_ns(settings)
 
     def samples(self) -> Iterator[Sample]:
-        opener = gzip.open if self._path.suffix.lower() == ".gz" else open
-        try:
-            with opener(self._path, "rb") as file:
-                for seq, block in enumerate(iter(lambda: file.read(self.slot_bytes), b"")):
-                    rows = len(block) // (2 * self._dtype.itemsize)
-                    iq = np.frombuffer(block, self._dtype, rows * 2).reshape(rows, 2)
-                    yield Sample(round(seq * BLOCK_SAMPLES * SECOND / self._rate_hz), iq, seq)
-        except (OSError, EOFError, zlib.error) as error:
-            raise InputError(
-                f"Cannot read {self._path} to its end ({error}); check that it is whole."
-            ) from None
+        """Blocks, and last an empty one, which tells the demodulator to give up what it holds."""
+        row_bytes, rows, seq = 2 * self._dtype.itemsize, 0, 0
+        fault: Exception | None = None
+        with self._open() as file:
+            while not fault:
+                block = bytearray()
+                try:  # piece by piece, so that a file that was cut short yields all that it has
+                    while piece := file.read1(self.slot_bytes - len(block)):
+                        block += piece
+                except (OSError, EOFError, zlib.error) as error:
+                    fault = error
+                if len(block) % row_bytes:
+                    self.counters["bytes_skipped"] = len(block) % row_bytes
+                if not (count := len(block) // row_bytes):
+                    break
+                yield self._sample(rows, np.frombuffer(block, self._dtype, 2 * count), seq)
+                rows, seq = rows + count, seq + 1
+        yield self._sample(rows, np.zeros(0, self._dtype), seq)
+        if fault:
+            raise InputError(f"Cannot read {self._path} to its end ({fault}); check that it is whole.")
+        if not rows:
+            raise InputError(f"{self._path} holds not one whole sample; give a file of IQ.")
+
+    def _open(self) -> BufferedIOBase:
+        return gzip.open(self._path) if self._gzipped else self._path.open("rb")
+
+    def _sample(self, first_row: int, values: Array, seq: int) -> Sample:
+        return Sample(round(first_row * SECOND / self._rate_hz), values.reshape(-1, 2), seq)

@@ -1,6 +1,7 @@
 """An RTL-SDR, on USB through pyrtlsdr or behind an rtl_tcp server."""
 
 import asyncio
+import math
 import struct
 import threading
 from functools import partial
@@ -8,8 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from airwatch.core.clock import now_ns
-from airwatch.core.device_clock import DeviceClock
+from airwatch.core.clock import MS, now_ns
 from airwatch.core.errors import DeviceError
 from airwatch.core.settings.adsb import AdsbSettings
 from airwatch.drivers.base import DeviceSource, Link, run_blocking
@@ -19,20 +19,49 @@ from airwatch.drivers.streams import host_and_port, tcp_stream
 FREQUENCY_HZ = 1_090_000_000
 
 _BLOCK_BYTES = BLOCK_SAMPLES * 2
+_DRIFT = 200e-6  # twice what a poor crystal does
+_LOSS_WINDOW_NS, _LEAST_LOSS_NS = 500 * MS, 10 * MS
 _SET_FREQUENCY, _SET_RATE, _SET_MANUAL_GAIN, _SET_GAIN, _SET_PPM, _SET_BIAS_TEE = 1, 2, 3, 4, 5, 14
 
 
 class _Blocks:
-    """Times blocks by counting samples, which is steadier than their arrival."""
+    """Times blocks by counting samples, which is steadier than their arrival, and notices when the count falls short.
+
+    Neither USB nor rtl_tcp says when it drops samples. But a backlog clears, while after a loss every block is late.
+    """
 
     def __init__(self, link: Link, period_ns: int) -> None:
         self._link, self._period_ns = link, period_ns
-        self._clock, self._count = DeviceClock(), 0
+        self._due_ns: int | None = None  # when the last block ended, going by the quickest one so far
+        self._window_ns: int | None = None  # when it opened
+        self._least_ns = self._least_before_ns = math.inf  # lateness, in this window and the last
+        self._lost_blocks = 0.0  # not yet reported
 
-    def put(self, block: bytes) -> None:
-        self._count += 1
-        end_ns = self._clock.map(self._count * self._period_ns, now_ns())
-        self._link.put(end_ns - self._period_ns, np.frombuffer(block, np.uint8).reshape(-1, 2))
+    def put(self, block: bytes, arrival_ns: int) -> None:
+        length_ns = self._period_ns * len(block) // _BLOCK_BYTES
+        self._due_ns = min((self._due_ns or arrival_ns) + round(length_ns * (1 + _DRIFT)), arrival_ns)
+        self._link.put(
+            self._due_ns - length_ns, np.frombuffer(block, np.uint8, len(block) // 2 * 2).reshape(-1, 2)
+        )
+        self._due_ns += self._lost_ns(arrival_ns - self._due_ns, arrival_ns)
+
+    def _lost_ns(self, late_ns: int, arrival_ns: int) -> int:
+        self._window_ns, self._least_ns = self._window_ns or arrival_ns, min(self._least_ns, late_ns)
+        if arrival_ns - self._window_ns < _LOSS_WINDOW_NS:
+            return 0
+        lost_ns = min(self._least_ns, self._least_before_ns)
+        if lost_ns < _LEAST_LOSS_NS or self._least_ns < self._least_before_ns - _LEAST_LOSS_NS:
+            lost_ns = 0  # on time, or catching up
+        self._lost_blocks += lost_ns / self._period_ns
+        if (whole := round(self._lost_blocks)) > 0:
+            self._link.lose(whole)
+            self._lost_blocks -= whole
+        self._window_ns, self._least_before_ns, self._least_ns = (
+            arrival_ns,
+            self._least_ns - lost_ns,
+            math.inf,
+        )
+        return int(lost_ns)
 
 
 class _RtlSource(DeviceSource):
@@ -50,12 +79,16 @@ class RtlSdrDongle(_RtlSource):
 
     def _receive(self, link: Link, stop: threading.Event) -> None:
         sdr, blocks = self._open(), _Blocks(link, self.period_ns)
+        errors: list[Exception] = []
 
         def on_block(buffer: Any, _: object) -> None:
-            if stop.is_set():
+            try:
+                if not stop.is_set():
+                    blocks.put(bytes(buffer), now_ns())
+            except Exception as error:  # ctypes would print it and carry on
+                errors.append(error)
+            if stop.is_set() or errors:
                 sdr.cancel_read_async()
-            else:
-                blocks.put(bytes(buffer))
 
         try:
             sdr.sample_rate, sdr.center_freq, sdr.gain = (
@@ -67,9 +100,11 @@ class RtlSdrDongle(_RtlSource):
                 sdr.freq_correction = self._settings.ppm
             sdr.set_bias_tee(self._settings.bias_tee)
             sdr.read_bytes_async(on_block, _BLOCK_BYTES)
+        except OSError as error:
+            errors.append(DeviceError(f"The RTL-SDR failed ({error}); check its USB connection."))
         finally:
             sdr.close()
-        raise DeviceError("The RTL-SDR stopped sending; check its USB connection.")
+        raise errors[0] if errors else DeviceError("The RTL-SDR stopped sending; check its USB connection.")
 
     def _open(self) -> Any:
         try:
@@ -107,7 +142,7 @@ class RtlTcpClient(_RtlSource):
                     raise DeviceError(f"{settings.source} is not an rtl_tcp server; check the port.")
                 writer.write(b"".join(struct.pack(">Bi", *command) for command in commands.items()))
                 while True:
-                    blocks.put(await reader.readexactly(_BLOCK_BYTES))
+                    blocks.put(await reader.readexactly(_BLOCK_BYTES), now_ns())
             except asyncio.IncompleteReadError:
                 raise DeviceError(
                     f"{settings.source} closed the connection; check rtl_tcp and its dongle."

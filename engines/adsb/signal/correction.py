@@ -14,7 +14,9 @@ from airwatch.engines.adsb.signal.pulses import LONG_BITS
 MOST_DOUBT = 13 * math.log(2)
 _SUSPECTS = 22
 _ONE_FLIP_DOUBT = 7.0  # interference can make a wrong bit look certain, so one flip never costs more
-_SAME_ODDS = 1e-4  # bits that leak into each other can only be wrong together; they share their odds, and count once
+_SAME_ODDS = (
+    1e-4  # bits that leak into each other can only be wrong together; they share their odds, and count once
+)
 _GENERATOR = 0x1FFF409
 
 

@@ -15,11 +15,11 @@ from airwatch.engines.adsb.signal.pulses import (
     SUM,
     TAPS,
     TAPS_BEFORE,
-    WINDOW,
 )
 
-_TIMING_STEP_US = 0.13
-_PRIOR_BITS = 30.0  # the nominal leakage counts for this many measured bits
+_TIMING_STEP_US = 0.1
+_CONFIDENCE = 1.7  # 2 in theory, but noise measured against our own decisions reads low
+_PRIOR_BITS = 15.0  # the nominal leakage counts for this many measured bits
 
 
 @step
@@ -37,6 +37,8 @@ def synchronise(
     wave: Floats32,
     start: float,
     least_contrast: float,
+    guide: Floats32,
+    guided: int,
     per_us: float,
     shapes: Floats32,
     leaks: Floats32,
@@ -44,9 +46,11 @@ def synchronise(
 ) -> tuple[float, int, float]:
     """The refined start, the frame's length in bits (0 if it is no frame), and the contrast of its preamble.
 
+    The first `guided` bits are taken to be as in `guide`, the odds of an earlier try.
     Leaves each slot's matched filter in the first row of `work`, and its level in the second.
     """
-    soft, levels, fits = work[0], work[1], work[2]
+    soft, levels, signs, fits = work[0], work[1], work[2], work[3]
+    signs[0] = 1
     slots = int64(PREAMBLE_US + LONG_BITS)  # not a literal, for which `_filter` would compile again
     _filter(wave, start, per_us, slots, shapes[SUM], levels)
     front = back = f32(0)
@@ -65,14 +69,16 @@ def synchronise(
         offset = stride * (trial - 1)
         if trial == 3:  # the top of the parabola through the other three
             bend = max(2 * fits[1] - fits[0] - fits[2], 1e-20)
-            offset = stride * min(max(0.5 * (fits[2] - fits[0]) / bend, -1.5), 1.5)
+            offset = stride * min(max(0.5 * (fits[2] - fits[0]) / bend, -1.2), 1.2)
             start += offset
             offset = 0.0
         _filter(wave, start + offset, per_us, slots, shapes[DIFFERENCE], soft)
-        total, runs = soft[0] + soft[1] - soft[3] - soft[4], 0
+        total, runs = soft[0] + soft[1] - soft[3] - soft[4], f32(0)
         for k in range(slots - PREAMBLE_US):
-            total += abs(soft[k + PREAMBLE_US])
-            runs += 1 if soft[k + PREAMBLE_US] * soft[k + PREAMBLE_US - 1] > 0 else -1
+            signs[k + 1] = 1 if (guide[k] if k < guided else soft[k + PREAMBLE_US]) > 0 else -1
+        for k in range(slots - PREAMBLE_US):
+            total += signs[k + 1] * soft[k + PREAMBLE_US]
+            runs += signs[k + 1] * signs[k]
         leak = leaks[int((start + offset) * PHASES + 0.5) & PHASES - 1]
         fits[trial] = total * total / (slots - 4 + 2 * leak * runs)
     # The first bit says whether the frame is long.
@@ -81,25 +87,13 @@ def synchronise(
 
 
 @step
-def equalise(
-    quadrature: Floats32,
-    start: float,
-    bits: int,
-    per_us: float,
-    shapes: Floats32,
-    leaks: Floats32,
-    work: Floats32,
-    odds: Floats32,
-) -> None:
+def equalise(start: float, bits: int, leaks: Floats32, work: Floats32, odds: Floats32) -> None:
     """The log odds that each bit is 1, from what `synchronise` left in `work`.
 
     A bit leaks into its neighbours, so the bits form a chain that one pass each way solves. The size of the leak
     is then measured, and so is the interference around each bit, and the chain is solved again.
     """
-    soft, levels, signs, stray, trust, forward = work[0], work[1], work[2], work[3], work[4], work[5]
-    for n in range(WINDOW):
-        signs[n] = quadrature[n] * quadrature[n]
-    _filter(signs, start, per_us, PREAMBLE_US + bits, shapes[SUM], stray)
+    soft, levels, signs, trust, forward = work[0], work[1], work[2], work[3], work[4]
     gain = level = f32(0)
     for k in range(bits):
         gain += abs(soft[k + PREAMBLE_US])
@@ -140,10 +134,10 @@ def equalise(
         for k in range(bits):
             error = soft[k + PREAMBLE_US] - gain * signs[k + 1] - leak * (signs[k] + signs[k + 2])
             excess = levels[k + PREAMBLE_US] - level
-            forward[k + 1] = error * error + f32(0.5) * (excess * excess + abs(stray[k + PREAMBLE_US]))
+            forward[k + 1] = error * error + f32(0.5) * excess * excess
             noise += error * error
             unrest += forward[k + 1]
         forward[0], forward[at(bits + 1)] = forward[1], forward[at(bits)]
         for k in range(bits):
             local = (forward[k] + f32(2) * forward[k + 1] + forward[k + 2]) * f32(bits / 4) / unrest
-            trust[k] = f32(2 * bits) * gain / (noise * (f32(0.6) + f32(0.4) * local))
+            trust[k] = f32(_CONFIDENCE * bits) * gain / (noise * (f32(0.5) + f32(0.5) * local))

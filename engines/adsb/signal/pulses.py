@@ -17,13 +17,13 @@ PHASES, TAPS, TAPS_BEFORE = 16, 8, 2  # a slot is drawn on 8 samples, at 16 dela
 EARLY, LATE, DIFFERENCE, SUM = range(4)
 PREAMBLE_PHASES = 3
 
-_BANDWIDTH_MHZ = 1.15
+_PASSBAND = 0.48  # of the sample rate, to either side
 
 
 def slot_shapes(per_us: float) -> Floats32:
     """By kind, delay and sample. DIFFERENCE is a bit's matched filter; SUM reads 1 for a pulse in either half."""
     t_us = (np.arange(TAPS) - TAPS_BEFORE - np.arange(PHASES)[:, None] / PHASES) / per_us
-    early, late = _pulse(t_us), _pulse(t_us - 0.5)
+    early, late = _pulse(t_us, per_us), _pulse(t_us - 0.5, per_us)
     difference, both = early - late, early + late
     difference -= difference.mean(axis=1, keepdims=True)
     difference /= np.linalg.norm(difference, axis=1, keepdims=True)
@@ -33,7 +33,10 @@ def slot_shapes(per_us: float) -> Floats32:
 def leakage(per_us: float) -> Floats32:
     """By delay: how much of a bit shows in its neighbour's matched filter. It varies only at 2.0 MS/s."""
     t_us = (np.arange(-12, 24) - np.arange(PHASES)[:, None] / PHASES) / per_us
-    this, following = _pulse(t_us) - _pulse(t_us - 0.5), _pulse(t_us - 1) - _pulse(t_us - 1.5)
+    this, following = (
+        _pulse(t_us, per_us) - _pulse(t_us - 0.5, per_us),
+        _pulse(t_us - 1, per_us) - _pulse(t_us - 1.5, per_us),
+    )
     share = (this * following).sum(axis=1) / (this * this).sum(axis=1)
     return np.asarray(share if per_us == 2 else np.full(PHASES, share.mean()), np.float32)
 
@@ -42,14 +45,12 @@ def preamble_shapes(per_us: float) -> Floats32:
     """By delay and sample, with no mean and a norm of 1."""
     delays = np.arange(PREAMBLE_PHASES)[:, None] / PREAMBLE_PHASES
     t_us = (np.arange(int(PREAMBLE_US * per_us)) - delays) / per_us
-    shapes = np.abs(sum(_pulse(t_us - start_us) for start_us in (0, 1, 3.5, 4.5)))
+    shapes = np.abs(sum(_pulse(t_us - start_us, per_us) for start_us in (0, 1, 3.5, 4.5)))
     shapes -= shapes.mean(axis=1, keepdims=True)
     return np.asarray(shapes / np.linalg.norm(shapes, axis=1, keepdims=True), np.float32)
 
 
-def _pulse(t_us: Array) -> Array:
+def _pulse(t_us: Array, per_us: float) -> Array:
     """Half a microsecond from time 0, through a gentle low-pass filter."""
-    lag_us = t_us[..., None] - np.linspace(0.0125, 0.4875, 20)
-    return np.asarray(
-        _BANDWIDTH_MHZ * (np.sinc(2 * _BANDWIDTH_MHZ * lag_us) * np.exp(-(lag_us**2))).mean(axis=-1)
-    )
+    half_mhz, lag_us = _PASSBAND * per_us, t_us[..., None] - np.linspace(0.0125, 0.4875, 20)
+    return np.asarray(half_mhz * (np.sinc(2 * half_mhz * lag_us) * np.exp(-(lag_us**2))).mean(axis=-1))

@@ -31,10 +31,11 @@ _STRONG = 6.0  # times the noise: a frame that should have decoded
 _RESIDUE = 0.01  # the share of a frame's power that subtraction may leave
 _REPLY_DOUBT = 1.2  # a reply's parity hides its address, so its bits must vouch for themselves
 _REPLY_CONTRAST = 0.6
+_HOPELESS_DOUBT = 14.0
 _SHORT_REPLIES = 1 << 0 | 1 << 4 | 1 << 5 | 1 << 11
 _LONG_REPLIES = 1 << 16 | 1 << 20 | 1 << 21
 
-_COHERENT, _MAGNITUDE = range(2)
+_COHERENT, _RETIMED, _MAGNITUDE = range(3)  # the second takes its timing from the bits of the first
 # Last resorts. A guess takes out a frame that failed, errors and all, to reach another under it, and is then put
 # back. The others time a frame by its end, which depends on its last bit.
 _GUESS, _FROM_END_0, _FROM_END_1 = range(3)
@@ -168,21 +169,28 @@ def _search(
 
         bits, decoded = frames[at(found)], False
         line, purity = strongest_line(iq, first + LEAD, int((PREAMBLE_US + SHORT_BITS) * per_us), turns, work)
+        start, count, doubt = rough, 0, 0.0
         for path in range(_COHERENT if purity > _LEAST_PURITY else _MAGNITUDE, _MAGNITUDE + 1):
+            if path != _RETIMED:
+                start, count = rough, 0
+            elif count == 0 or doubt > _HOPELESS_DOUBT:
+                continue
             if path == _COHERENT:
                 for n in range(WINDOW):
                     frame[WEIGHT, n] = n >= LEAD
                 project(iq, first, line, turns, frame, work)
-            else:
+            elif path == _MAGNITUDE:
                 for n in range(WINDOW):
                     a, b = iq[at(2 * (first + n))], iq[at(2 * (first + n) + 1)]
-                    wave[n], quadrature[n] = math.sqrt(a * a + b * b), 0
-            start, count, contrast = synchronise(wave, rough, least_contrast, per_us, shapes, leaks, work)
+                    wave[n] = math.sqrt(a * a + b * b)
+            start, count, contrast = synchronise(
+                wave, start, least_contrast, odds, count, per_us, shapes, leaks, work
+            )
             if count == 0:
                 if purity > _CLEAR_PURITY:
                     break
                 continue
-            equalise(quadrature, start, count, per_us, shapes, leaks, work, odds)
+            equalise(start, count, leaks, work, odds)
             remainder, doubt = decide(odds, count, syndromes, bits)
             if resort == _GUESS:
                 decoded = True
