@@ -111,8 +111,11 @@ def _are_gps_counts(counts: list[int]) -> bool:
 
     At 12 MHz, those 30 bits would run past a second's worth 7% of the time, and wrap only every 89 s.
     """
-    wraps = len(counts) >= 100 and max(counts) - min(counts) > 2**30
-    return wraps and all(count % 2**30 < SECOND and count >> 30 <= 86_400 for count in counts)
+    if len(counts) < 100 or any(count % 2**30 >= SECOND or count >> 30 > 86_400 for count in counts):
+        return False
+    ordered = sorted(counts)
+    early, late = ordered[len(counts) // 20], ordered[-len(counts) // 20]  # one stamp may be corrupt
+    return late - early > 2**29 and late >> 30 > early >> 30
 
 
 def _on_one_clock(stamped: Iterator[tuple[bytes | Decoded, int | None]]) -> Iterator[Record]:

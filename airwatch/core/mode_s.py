@@ -1,6 +1,8 @@
 """Mode S messages as drivers and the ADS-B engine pass them around."""
 
-from msgspec import Struct
+from typing import Annotated
+
+from msgspec import Meta, Struct
 
 
 class Decoded(Struct, kw_only=True, omit_defaults=True, gc=False):
@@ -16,8 +18,8 @@ class Decoded(Struct, kw_only=True, omit_defaults=True, gc=False):
     squawk: str | None = None
     emergency: str | None = None  # "none" lifts one
     on_ground: bool | None = None
-    lat_deg: float | None = None
-    lon_deg: float | None = None
+    lat_deg: Annotated[float, Meta(ge=-90, le=90)] | None = None
+    lon_deg: Annotated[float, Meta(ge=-180, le=180)] | None = None
     cpr_odd: int | None = None
     cpr_lat: int = 0
     cpr_lon: int = 0

@@ -94,6 +94,9 @@ class Aircraft:
         if self._is_echo(t_ns, message.link):
             return None
         course = self._locator.locate(sighting, around)
+        if sighting.repeat:
+            counters["positions_repeated"] += 1
+            return None
         if course is None or sighting.place is None:
             located = any(course.alive(sighting.t_s) for course in self._locator.courses)
             counters["positions_rejected" if located else "positions_unresolved"] += 1

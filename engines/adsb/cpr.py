@@ -26,6 +26,8 @@ class Sighting:
     clean: bool = True  # it needed no correction
     timed: bool = True
     place: Place | None = None
+    proven: bool = False  # no other zone is possible
+    repeat: bool = False  # of an earlier position, so it is no new measurement
     spoken_for: bool = False  # it belongs to a proven course, so it is no evidence for another
 
     def near(self, reference: Place) -> Place | None:

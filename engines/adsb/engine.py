@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
 import msgspec
-import numpy as np
 
 from airwatch.core.clock import SECOND
 from airwatch.core.errors import InputError
@@ -26,7 +25,7 @@ _Verdict = tuple[Literal["ok", "degraded", "blind"], str | None]
 _WINDOW_NS = 2 * SECOND
 _COUNTERS = (
     "messages messages_corrected frames_bad replies_unmatched frames_unsupported records_unreadable positions "
-    "positions_rejected positions_unresolved position_jumps velocities_rejected altitudes_doubted "
+    "positions_rejected positions_repeated positions_unresolved position_jumps velocities_rejected altitudes_doubted "
     "messages_unconfirmed shared_addresses own_reports_hidden reports_out_of_range aircraft_dropped"
 )
 
@@ -41,13 +40,12 @@ class AdsbEngine(Engine):
         self._readings: dict[str, float] = {}
         self._verdict: _Verdict = ("ok", None)
         if expect_iq and not settings.feed:
-            _ = self._demodulator
+            _ = self._demodulator  # compiles
 
     @cached_property
     def _demodulator(self) -> "Demodulator":
         from airwatch.engines.adsb.demodulator import Demodulator  # a feed has no use for numba
 
-        Demodulator(self._rate_hz).feed(np.zeros((512, 2), np.float32))  # compiles
         return Demodulator(self._rate_hz)
 
     def observe(self, sample: Sample, cue: Cue) -> AdsbObservation:
@@ -128,11 +126,13 @@ class AdsbEngine(Engine):
         if corrected_bits:
             self._counters["messages_corrected"] += 1
         clean = not corrected_bits and not message.radar_code
-        place, proven = self._traffic.hear(t_ns, message, clean=clean, timed=timed)
+        sighting = self._traffic.hear(t_ns, message, clean=clean, timed=timed)
         fields = msgspec.to_builtins(message)
         del fields["address"]
-        if place:
-            fields["lat_deg"], fields["lon_deg"], fields["proven"] = *place, proven
+        if sighting and sighting.repeat:
+            fields["repeat"] = True
+        if sighting and sighting.place:
+            fields["lat_deg"], fields["lon_deg"], fields["proven"] = *sighting.place, sighting.proven
         elif message.lat_deg is not None:  # an SBS position that failed the checks
             fields["rejected_lat_deg"], fields["rejected_lon_deg"] = (
                 fields.pop("lat_deg"),

@@ -16,7 +16,7 @@ _RUN_UP = 8  # frames that the backward pass hears before it comes to one in dou
 
 def fill_in_positions(frames: Sequence[ModeSFrame]) -> None:
     """Locate the frames again, last first, and so settle the `fields` of those that were not proven."""
-    positions = [frame for frame in frames if "cpr_odd" in frame.fields or _given(frame)]
+    positions = [frame for frame in frames if _has_new_position(frame)]
     needed, since_doubt = [], defaultdict[str, int](lambda: _RUN_UP)
     region = next((_place(frame) for frame in reversed(positions) if frame.fields.get("proven")), None)
     for frame in positions:
@@ -49,8 +49,11 @@ def fill_in_positions(frames: Sequence[ModeSFrame]) -> None:
             )
 
 
-def _given(frame: ModeSFrame) -> bool:
-    return "lat_deg" in frame.fields or "rejected_lat_deg" in frame.fields
+def _has_new_position(frame: ModeSFrame) -> bool:
+    fields = frame.fields
+    return (
+        "cpr_odd" in fields or "lat_deg" in fields or "rejected_lat_deg" in fields
+    ) and "repeat" not in fields
 
 
 def _place(frame: ModeSFrame, prefix: str = "") -> Place:

@@ -8,6 +8,7 @@ on the surface). So a chain of close frames whose parity changes twice cannot be
 """
 
 import math
+from bisect import bisect_left
 from collections import deque
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -25,6 +26,15 @@ _TIMING_S = 1.5  # transponders send late, feeds add jitter, and some logs count
 _NOISE_M = 200.0
 _FASTEST_MPS, _FASTEST_SURFACE_MPS, _FASTEST_CLIMB_MPS = 350.0, 100.0, 60.0
 _ACCELERATION_MPS2 = 10.0
+_NO_STOPPING_MPS = 30.0  # from this speed, nothing stops within a second
+_STRAYS_BY_TURNS = (
+    0,
+    2,
+    6,
+    12,
+    18,
+    24,
+)  # the most frames that a chain of 1, 2, ... turns may leave unexplained
 _PROVING_TURNS = 3  # a bad frame between two good ones makes two
 
 
@@ -73,9 +83,23 @@ class Course:
             return None  # a wrong correction has good parity, so it must also be just where it is expected
         return miss_m
 
+    def repeats(self, sighting: Sighting) -> bool:
+        """Whether it gives the last place again although the aircraft has moved on, as feeds and frozen GNSS do."""
+        last, last_place = self.trail[-1]
+        elapsed_s = sighting.t_s - last.t_s
+        if abs(elapsed_s) < 1 or not (sighting.timed and last.timed) or sighting.message.on_ground:
+            return False
+        velocity_mps = self.velocity_mps if sighting.t_s - self.velocity_t_s < _PAIR_S else self.drift_mps()
+        if velocity_mps is None or abs(velocity_mps) < _NO_STOPPING_MPS:
+            return False
+        place = sighting.near(last_place)
+        return place is not None and abs(offset_m(last_place, place)) < 8  # one step of each encoding
+
     def extend(self, sighting: Sighting, place: Place) -> None:
         if self.trail and _is_turn(self.trail[-1][0], sighting):
             self.turns, self.turned_t_s = self.turns + 1, sighting.t_s
+            for earlier, _ in self.trail:
+                earlier.spoken_for = self.proven
         # A course that only one parity has fitted lately may be in the wrong zone.
         sighting.place, sighting.spoken_for = place, self.proven and sighting.t_s - self.turned_t_s < 5
         self.trail.append((sighting, place))
@@ -84,13 +108,20 @@ class Course:
 class Locator:
     def __init__(self) -> None:
         self.courses = [Course(0)]
-        self._recent = deque[Sighting](maxlen=6 * MAX_COURSES)
+        self._recent = deque[Sighting](maxlen=8 * MAX_COURSES)
         self._numbers = 1
 
     def locate(self, sighting: Sighting, around: Surroundings) -> Course | None:
         """The course that it belongs to, if any. Sets its `place`, and that of earlier ones which it proves."""
+        for known in self.courses:
+            if known.trail and known.repeats(sighting):
+                last, last_place = known.trail[-1]
+                sighting.repeat = True
+                sighting.place = sighting.near(last_place) if sighting.t_s - last.t_s <= _PAIR_S else None
+                return None
         course = self._follow(sighting) or self._begin(sighting, around)
         self._recent.append(sighting)
+        sighting.proven = course is not None and course.proven
         return course
 
     def expire(self, t_s: float) -> None:
@@ -141,7 +172,10 @@ class Locator:
         chains = [_chain(sighting, place, free) for place in places if place]
         if sighting.message.on_ground and around.region:
             chains = [chain for chain in chains if range_m(around.region, chain[0][1]) <= MAX_RANGE_M]
-        return max((chain for chain in chains if _turns(chain)), key=_turns, default=[])
+        best = max(chains, key=_turns, default=[])
+        # Among frames that contradict each other, a few will agree by chance.
+        strays = sum(abs(sighting.t_s - other.t_s) <= _PAIR_S for other in free) + 1 - len(best)
+        return best if _turns(best) > bisect_left(_STRAYS_BY_TURNS, strays) else []
 
     def _course_for(self, chain: list[tuple[Sighting, Place]], alive: list[Course]) -> Course | None:
         """The course that has moved to a proven chain, or a new one. None while it is too early to tell."""

@@ -9,7 +9,7 @@ from airwatch.core.messages import OwnshipState
 from airwatch.core.mode_s import Decoded
 from airwatch.core.observations.adsb import AdsbReport
 from airwatch.engines.adsb.aircraft import Aircraft, Emitter
-from airwatch.engines.adsb.cpr import Place, Sighting, range_m
+from airwatch.engines.adsb.cpr import Sighting, range_m
 from airwatch.engines.adsb.decoding import names_address_type
 from airwatch.engines.adsb.locator import MAX_RANGE_M, Surroundings
 from airwatch.engines.adsb.shadows import Shadows
@@ -47,26 +47,26 @@ class Traffic:
     def any_in_range(self) -> bool:
         return any(e.reported and e.position for a in self._aircraft.values() for e in a.emitters.values())
 
-    def hear(self, t_ns: int, message: Decoded, *, clean: bool, timed: bool) -> tuple[Place | None, bool]:
-        """Take in a message. Returns the place that it gives, and whether that is beyond doubt."""
+    def hear(self, t_ns: int, message: Decoded, *, clean: bool, timed: bool) -> Sighting | None:
+        """Take in a message. Returns what was made of its position, if it has one."""
         if abs(t_ns - self._swept_t_ns) > SECOND:
             self.expire(t_ns)
         if message.link is None:
             self._counters["frames_unsupported"] += 1
-            return None, False
+            return None
         if (aircraft := self._find(t_ns, message, clean)) is None:
-            return None, False
+            return None
         self._heard[aircraft.address] = aircraft
         aircraft.hear(t_ns, message, message.link, clean, self._counters)
         if message.cpr_odd is None and message.lat_deg is None:
-            return None, False
+            return None
         sighting = Sighting(t_ns / SECOND, message, clean, timed)
         if (emitter := aircraft.locate(t_ns, sighting, self._around, self._counters)) is None:
-            return sighting.place, False
+            return sighting
         self._shadows.compare(aircraft, emitter, self._own)
-        if self._around.receiver is None and emitter.course.proven:
+        if self._around.receiver is None and sighting.proven:
             self._around = Surroundings(region=sighting.place)
-        return sighting.place, emitter.course.proven
+        return sighting
 
     def reports(self) -> tuple[list[AdsbReport], list[tuple[str, int]]]:
         """Those heard since the last call, and those that should never have been reported."""

@@ -10,7 +10,7 @@ class ModeSFrame(Struct, kw_only=True, frozen=True):
     hex: str | None  # None for a line of SBS, which holds no frame
     icao: str  # after a "~" if it is not an ICAO address
     corrected_bits: int = 0
-    fields: dict[str, float | int | str | None] = {}  # what it decoded to: `lat_deg`, `callsign`, ...
+    fields: dict[str, float | int | bool | str | None] = {}  # what it decoded to: `lat_deg`, `callsign`, ...
 
 
 class Position(Struct, kw_only=True, frozen=True):
