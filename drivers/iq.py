@@ -48,9 +48,9 @@ class IqFile(FileSource):
         fault: Exception | None = None
         with self._open() as file:
             while not fault:
-                block = bytearray()
+                block = b""
                 try:  # piece by piece, so that a file that was cut short yields all that it has
-                    while piece := file.read1(self.slot_bytes - len(block)):
+                    while (room := self.slot_bytes - len(block)) and (piece := file.read1(room)):
                         block += piece
                 except (OSError, EOFError, zlib.error) as error:
                     fault = error

@@ -27,6 +27,7 @@ class Flaws(NamedTuple):
     droop: float = 0.0  # the share of its amplitude that is gone after 120 microseconds
     echo: float = 0.0  # the amplitude of a reflection
     echo_us: float = 0.7
+    preamble_rad: float = 0.0  # its phase against that of the data
 
 
 IDEAL = Flaws()
@@ -54,6 +55,7 @@ def modulate(
         tail = np.exp(-np.arange(8 * _FINE) * step_us / flaws.tail_us)
         pulses = np.convolve(pulses, tail / tail.sum())[: len(t_us)]
     phase_rad = math.tau * 1e-6 * t_us * (carrier_hz + flaws.drift_hz * t_us / 240)
+    phase_rad += flaws.preamble_rad * (t_us < 7)
     if flaws.jitter_rad or flaws.echo:
         rng = np.random.default_rng([*frame, round(delay_samples * 1e6) % 2**32])
         pulse_number = np.cumsum(np.diff(chips, prepend=0) > 0)

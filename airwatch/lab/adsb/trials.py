@@ -42,6 +42,8 @@ TRIALS = {
     "long_pulses_10db": Trial(10, flaws=Flaws(pulse_us=0.6)),
     "slow_edges_10db": Trial(10, flaws=Flaws(tail_us=0.15)),
     "flawed_overlap_6db": Trial(24, flaws=Flaws(0.55, 0.1, 20e3, 0.1, 0.15), second_db=18),
+    "antiphase_preamble_8db": Trial(8, flaws=Flaws(preamble_rad=math.pi)),
+    "antiphase_preamble_overlap_6db": Trial(24, flaws=Flaws(preamble_rad=math.pi), second_db=18),
     "echo_12db": Trial(12, flaws=Flaws(echo=0.4)),
     "drift_100khz_10db": Trial(10, flaws=Flaws(drift_hz=100e3)),
     "offset_300khz_10db": Trial(10, offsets_hz=(200e3, 400e3)),

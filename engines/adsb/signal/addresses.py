@@ -8,7 +8,7 @@ MOST_ADDRESSES = 1024
 _LIFE_S = 60
 _ALL_CALL, _SQUITTER, _NON_TRANSPONDER = 11, 17, 18
 _INTERROGATOR_CODES = 80
-_CLEAR_MARGIN = 12.0
+_CODE_MARGIN, _CLEAR_MARGIN = 6.0, 12.0
 
 
 class KnownAddresses:
@@ -24,7 +24,9 @@ class KnownAddresses:
         if kind in (_ALL_CALL, _SQUITTER):
             address = int.from_bytes(frame.data[1:4])
             if frame.remainder:
-                return frame.remainder < _INTERROGATOR_CODES and self._knows(address, t_s)
+                # A wrong parity bit would pass for part of an interrogator's code.
+                coded = frame.remainder < _INTERROGATOR_CODES and frame.margin > _CODE_MARGIN
+                return coded and self._knows(address, t_s)
             if not frame.corrected_bits:
                 self._learn(address, t_s)
             return True

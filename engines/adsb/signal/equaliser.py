@@ -27,7 +27,7 @@ def _filter(wave: Floats32, start: float, per_us: float, slots: int, shape: Floa
     for slot in range(slots):
         fine = int((start + slot * per_us) * PHASES + 0.5)
         first, phase, total = (fine >> 4) - TAPS_BEFORE, at(fine & PHASES - 1), f32(0)
-        for k in range(TAPS):
+        for k in range(1, TAPS - 1):
             total += shape[phase, k] * wave[at(first + k)]
         out[slot] = total
 
@@ -59,7 +59,8 @@ def synchronise(
         back += levels[PREAMBLE_US + SHORT_BITS + k]
     pulses = levels[0] + levels[1] + levels[3] + levels[4]
     gaps = levels[2] + levels[5] + levels[6] + levels[7]
-    contrast = (pulses - gaps) / 4 / (front / SHORT_BITS)
+    polarity = f32(1 if pulses > 0 else -1)  # many real transponders send the preamble in antiphase
+    contrast = polarity * (pulses - gaps) / 4 / (front / SHORT_BITS)
     if not contrast > least_contrast:
         return start, 0, 0.0
     if back < 0.5 * front:
@@ -73,7 +74,7 @@ def synchronise(
             start += offset
             offset = 0.0
         _filter(wave, start + offset, per_us, slots, shapes[DIFFERENCE], soft)
-        total, runs = soft[0] + soft[1] - soft[3] - soft[4], f32(0)
+        total, runs = polarity * (soft[0] + soft[1] - soft[3] - soft[4]), f32(0)
         for k in range(slots - PREAMBLE_US):
             signs[k + 1] = 1 if (guide[k] if k < guided else soft[k + PREAMBLE_US]) > 0 else -1
         for k in range(slots - PREAMBLE_US):

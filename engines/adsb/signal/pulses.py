@@ -25,7 +25,8 @@ def slot_shapes(per_us: float) -> Floats32:
     t_us = (np.arange(TAPS) - TAPS_BEFORE - np.arange(PHASES)[:, None] / PHASES) / per_us
     early, late = _pulse(t_us, per_us), _pulse(t_us - 0.5, per_us)
     difference, both = early - late, early + late
-    difference -= difference.mean(axis=1, keepdims=True)
+    difference[:, 1:-1] -= difference[:, 1:-1].mean(axis=1, keepdims=True)
+    difference[:, [0, -1]] = both[:, [0, -1]] = 0  # the filters skip these, which hold next to nothing
     difference /= np.linalg.norm(difference, axis=1, keepdims=True)
     return np.array([early, late, difference, 2 * both / both.sum(axis=1, keepdims=True)], np.float32)
 

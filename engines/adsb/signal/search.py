@@ -21,17 +21,16 @@ FRAME_BLOCKS = 11  # a window that starts in one block ends within this many
 MOST_TRIES = 3000  # in one search, which bounds the time that it takes
 _MOST_FOUND = 1024
 
-_LEAST_SCORE, _CLEAR_SCORE = 1.05, 1.4  # of a preamble, out of 2
-_LEAST_PURITY, _CLEAR_PURITY = (
-    0.12,
-    0.3,
-)  # the carrier's share of the power; about 0.5 for a lone coherent frame
+_LEAST_SCORE, _PLAIN_SCORE, _CLEAR_SCORE = 1.05, 1.3, 1.4  # of a preamble, out of 2
+# The carrier's share of the power, which is about 0.5 for a lone coherent frame.
+_LEAST_PURITY, _CLEAR_PURITY = 0.15, 0.3
 _LEAST_CONTRAST = 0.25
-_STRONG = 6.0  # times the noise: a frame that should have decoded
+_MOST_SWING = 6.0
+_PLAIN, _STRONG = 3.0, 6.0  # times the noise; a strong frame should have decoded
 _RESIDUE = 0.01  # the share of a frame's power that subtraction may leave
 _REPLY_DOUBT = 1.2  # a reply's parity hides its address, so its bits must vouch for themselves
 _REPLY_CONTRAST = 0.6
-_HOPELESS_DOUBT = 14.0
+_HOPELESS_DOUBT = 0.11  # for each bit
 _SHORT_REPLIES = 1 << 0 | 1 << 4 | 1 << 5 | 1 << 11
 _LONG_REPLIES = 1 << 16 | 1 << 20 | 1 << 21
 
@@ -110,7 +109,7 @@ def _search(
 ) -> tuple[int, int]:
     """A cursor crosses the blocks. It leaves one when its preambles and then its last resorts are spent."""
     wave, quadrature, odds, model = frame[IN_PHASE], frame[QUADRATURE], frame[_ODDS], frame[_MODEL]
-    end = len(power) - FRAME_BLOCKS
+    end, data = len(power) - FRAME_BLOCKS, LEAD + int(PREAMBLE_US * per_us)
     for block in range(end):
         state[_SCORE, block], state[_CEILING, block] = _UNSCORED, _NO_CEILING
         state[_FAILED, block], state[_RESORT, block] = -1, _GUESS
@@ -130,7 +129,8 @@ def _search(
                 b = power[at(block + 2)] / floor[at(block + 2)]
                 c = power[at(block + 3)] / floor[at(block + 3)]
                 score, rough = _QUIET, 0.0
-                if a + b + c > 4.8 and b > 1.4 and c > 1.3:
+                # A frame is above the noise, and steady; a Mode A/C reply or a DME pulse is over too soon.
+                if a + b + c > 5.2 and min(b, c) > max(1.4, max(a, b, c) / _MOST_SWING):
                     score, rough = best_preamble(iq, block, state[_CEILING, at(block)], preambles, work)
                 state[_SCORE, at(block)], state[_START, at(block)] = score, rough
         scored = horizon
@@ -168,16 +168,18 @@ def _search(
         tries += 1
 
         bits, decoded = frames[at(found)], False
-        line, purity = strongest_line(iq, first + LEAD, int((PREAMBLE_US + SHORT_BITS) * per_us), turns, work)
+        line, purity = strongest_line(iq, first + data, int(SHORT_BITS * per_us), turns, work)
         start, count, doubt = rough, 0, 0.0
-        for path in range(_COHERENT if purity > _LEAST_PURITY else _MAGNITUDE, _MAGNITUDE + 1):
+        # Magnitude needs 2 dB more, and by then a preamble or an end is plain to see.
+        plain = (score > _PLAIN_SCORE or resort >= 0) and power[at(best + 2)] > _PLAIN * floor[at(best + 2)]
+        for path in range(_COHERENT if purity > _LEAST_PURITY else _MAGNITUDE, _MAGNITUDE + int(plain)):
             if path != _RETIMED:
                 start, count = rough, 0
-            elif count == 0 or doubt > _HOPELESS_DOUBT:
+            elif count == 0 or doubt > _HOPELESS_DOUBT * count:
                 continue
             if path == _COHERENT:
                 for n in range(WINDOW):
-                    frame[WEIGHT, n] = n >= LEAD
+                    frame[WEIGHT, n] = n >= data
                 project(iq, first, line, turns, frame, work)
             elif path == _MAGNITUDE:
                 for n in range(WINDOW):
@@ -200,7 +202,7 @@ def _search(
                 flips = repair(odds, remainder, doubt, syndromes, bits, integers)
             kind = 0
             for k in range(5):
-                kind = 2 * kind + bits[k]
+                kind = 2 * kind + int(bits[k] > 0)
             if count == LONG_BITS and 17 <= kind <= 18:
                 decoded, remainder = flips > 0 or (remainder == 0 and doubt < MOST_DOUBT), 0
             elif (_LONG_REPLIES if count == LONG_BITS else _SHORT_REPLIES) >> kind & 1:
@@ -208,7 +210,13 @@ def _search(
             if decoded:
                 break
             strong = power[at(best + 2)] > _STRONG * floor[at(best + 2)]
-            if strong and score > _CLEAR_SCORE and guessed < 0 and state[_FAILED, at(best)] < 0:
+            if (
+                strong
+                and path == _COHERENT
+                and score > _CLEAR_SCORE
+                and guessed < 0
+                and state[_FAILED, at(best)] < 0
+            ):
                 state[_FAILED, at(best)] = first + rough
         if not decoded:
             continue
@@ -225,7 +233,7 @@ def _search(
         else:
             draw(bits, count, start, per_us, shapes, model, frame)
             project(iq, first, line, turns, frame, work)
-            subtract(iq, first, model, frame, work)
+            subtract(iq, first, int(start + (PREAMBLE_US - 1) * per_us), model, frame, work)
         behind = best - FRAME_BLOCKS + 2
         if resort == _GUESS:
             guessed, guess_tries, behind = first, _GUESS_TRIES, cursor + 1

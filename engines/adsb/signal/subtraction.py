@@ -1,5 +1,7 @@
 """Take a decoded frame out of the signal, to uncover what lies under it."""
 
+import math
+
 from numpy import float32 as f32
 from numpy import uintp as at
 
@@ -30,18 +32,27 @@ def draw(
             model[at((fine >> 4) - TAPS_BEFORE + _SIDE + k)] += shapes[
                 at(EARLY if early else LATE), at(fine & PHASES - 1), k
             ]
-    end = start + (PREAMBLE_US + count) * per_us
+    data, end = start + PREAMBLE_US * per_us, start + (PREAMBLE_US + count) * per_us
     for n in range(WINDOW):
-        frame[WEIGHT, n] = model[n + _SIDE] - f32(_CARRIER_DISCOUNT) if start <= n < end else f32(0)
+        frame[WEIGHT, n] = model[n + _SIDE] - f32(_CARRIER_DISCOUNT) if data <= n < end else f32(0)
 
 
 @step
-def subtract(iq: Floats32, first: int, model: Floats32, frame: Floats32, work: Floats32) -> None:
+def subtract(iq: Floats32, first: int, gap: int, model: Floats32, frame: Floats32, work: Floats32) -> None:
     """Fit the short complex filter that turns `model` into the projected frame, and take the result from `iq`.
 
     The filter stands for the transponder's pulse shape, the receiver's passband and any error of timing.
-    Leaves what was taken in the frame's IN_PHASE and QUADRATURE, as I and Q.
+    Leaves what was taken in the frame's IN_PHASE and QUADRATURE, as I and Q. `gap` lies between preamble and data.
     """
+    re = im = f32(0)
+    for n in range(gap):
+        re += model[n + _SIDE] * frame[IN_PHASE, n]
+        im += model[n + _SIDE] * frame[QUADRATURE, n]
+    if re < abs(im):  # the preamble has a phase of its own
+        size = math.sqrt(re * re + im * im + f32(1e-20))
+        for n in range(gap):
+            cosine, sine = frame[COSINE, n] / size, frame[SINE, n] / size
+            frame[COSINE, n], frame[SINE, n] = cosine * re - sine * im, sine * re + cosine * im
     for tap in range(_FIT_TAPS):
         overlap = re = im = f32(0)
         for n in range(WINDOW - _FIT_TAPS):
