@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from airwatch.core.clock import MS, now_ns
+from airwatch.core.clock import MS, SECOND, now_ns
 from airwatch.core.errors import DeviceError
 from airwatch.core.settings.adsb import AdsbSettings
 from airwatch.drivers.base import DeviceSource, Link, run_blocking
@@ -36,6 +36,7 @@ class _Blocks:
         self._window_ns: int | None = None  # when it opened
         self._least_ns = self._least_before_ns = math.inf  # lateness, in this window and the last
         self._lost_blocks = 0.0  # not yet reported
+        self.lost_ns = 0
 
     def put(self, block: bytes, arrival_ns: int) -> None:
         length_ns = self._period_ns * len(block) // _BLOCK_BYTES
@@ -43,9 +44,10 @@ class _Blocks:
         self._link.put(
             self._due_ns - length_ns, np.frombuffer(block, np.uint8, len(block) // 2 * 2).reshape(-1, 2)
         )
-        self._due_ns += self._lost_ns(arrival_ns - self._due_ns, arrival_ns)
+        lost_ns = self._notice_loss(arrival_ns - self._due_ns, arrival_ns)
+        self._due_ns, self.lost_ns = self._due_ns + lost_ns, self.lost_ns + lost_ns
 
-    def _lost_ns(self, late_ns: int, arrival_ns: int) -> int:
+    def _notice_loss(self, late_ns: int, arrival_ns: int) -> int:
         self._window_ns, self._least_ns = self._window_ns or arrival_ns, min(self._least_ns, late_ns)
         if arrival_ns - self._window_ns < _LOSS_WINDOW_NS:
             return 0
@@ -141,8 +143,10 @@ class RtlTcpClient(_RtlSource):
                 if not (await reader.readexactly(12)).startswith(b"RTL0"):
                     raise DeviceError(f"{settings.source} is not an rtl_tcp server; check the port.")
                 writer.write(b"".join(struct.pack(">Bi", *command) for command in commands.items()))
-                while True:
+                # What looks lost may be queued in the server, growing stale. A new connection starts afresh.
+                while blocks.lost_ns < SECOND:
                     blocks.put(await reader.readexactly(_BLOCK_BYTES), now_ns())
+                raise DeviceError(f"{settings.source} has fallen a second behind; check the network to it.")
             except asyncio.IncompleteReadError:
                 raise DeviceError(
                     f"{settings.source} closed the connection; check rtl_tcp and its dongle."

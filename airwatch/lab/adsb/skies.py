@@ -15,10 +15,11 @@ RATE_HZ = 2_400_000
 CENTRE_DEG = (47.0, 8.0)
 
 _BURST_SAMPLES = 304
+_MODE_AC_PER_FRAME = 1.5
 
 
 class Sky:
-    """Aircraft that hover, so that every frame they send is known beforehand."""
+    """Aircraft that hover, so that every frame they send is known beforehand. Each also sends Mode A/C replies."""
 
     def __init__(
         self, aircraft: int, frames_per_s: float, snr_db: tuple[float, float], seed: int = 0
@@ -31,7 +32,7 @@ class Sky:
         self.places: dict[str, tuple[float, float]] = {}
         self.frames: set[str] = set()
         self.sent = 0
-        bursts = []
+        bursts, mode_ac = [], []
         for icao in rng.choice(1 << 24, aircraft, replace=False).tolist():
             lat_deg, lon_deg = self.places[f"{icao:06X}"] = tuple(rng.uniform(-1, 1, 2) + CENTRE_DEG)
             alt_m, carrier_hz, level_db = (
@@ -53,6 +54,13 @@ class Sky:
                 for delay in rng.random(3):
                     burst = amplitude_lsb(level_db) * modulate(frame, RATE_HZ, delay, carrier_hz, flaws=flaws)
                     bursts.append(np.pad(burst, (0, _BURST_SAMPLES - len(burst))))
+            t_us = np.arange(_BURST_SAMPLES) * 1e6 / RATE_HZ
+            starts_us = 2 + 1.45 * np.array([0, *rng.choice(np.arange(1, 14), 6, replace=False), 14])
+            pulses = np.exp(-(((t_us - starts_us[:, None]) / 0.3) ** 2)).sum(axis=0)
+            mode_ac.append(
+                amplitude_lsb(level_db) * pulses * np.exp(2e-6j * np.pi * rng.uniform(-1e6, 1e6) * t_us)
+            )
+        self._mode_ac = np.array(mode_ac, np.complex64)
         self._bank = np.array(bursts, np.complex64).reshape(-1, _BURST_SAMPLES)
 
     def blocks(self, duration_s: float) -> Iterator[Array]:
@@ -60,18 +68,19 @@ class Sky:
         for _ in range(round(duration_s * RATE_HZ / BLOCK_SAMPLES)):
             signal = np.empty(2 * BLOCK_SAMPLES, np.float32)
             _look_up(self._noise, rng.bit_generator.random_raw(BLOCK_SAMPLES // 2).view(np.uint16), signal)
-            if count := rng.poisson(self._frames_per_block):
-                gains = np.exp(rng.normal(0, 0.15, count) + 2j * np.pi * rng.random(count)).astype(
-                    np.complex64
-                )
-                bursts = self._bank[rng.integers(len(self._bank), size=count)] * gains[:, None]
-                _add(
-                    bursts.view(np.float32),
-                    2 * rng.integers(BLOCK_SAMPLES - _BURST_SAMPLES, size=count),
-                    signal,
-                )
-                self.sent += count
+            self.sent += self._scatter(self._bank, self._frames_per_block, signal)
+            self._scatter(self._mode_ac, _MODE_AC_PER_FRAME * self._frames_per_block, signal)
             yield quantise(signal)
+
+    def _scatter(self, bank: Array, mean_count: float, signal: Array) -> int:
+        rng = self._rng
+        if count := rng.poisson(mean_count):
+            gains = np.exp(rng.normal(0, 0.15, count) + 2j * np.pi * rng.random(count)).astype(np.complex64)
+            bursts = bank[rng.integers(len(bank), size=count)] * gains[:, None]
+            _add(
+                bursts.view(np.float32), 2 * rng.integers(BLOCK_SAMPLES - _BURST_SAMPLES, size=count), signal
+            )
+        return count
 
 
 @kernel

@@ -49,7 +49,7 @@ def measure(quick: bool) -> Iterator[Figure]:
 
 
 def _skies(duration_s: int) -> Iterator[tuple[str, bytes]]:
-    """`busy` has the rate and strength of Mode S frames in real recordings of a busy US sky."""
+    """`busy` decodes to somewhat more frames than real recordings of a busy US sky do. `crowded` has no target."""
     for name, aircraft, frames_per_s in (("quiet", 0, 0), ("busy", 30, 300), ("crowded", 100, 1500)):
         sky = Sky(aircraft, frames_per_s, (4, 26))
         yield name, np.concatenate(list(sky.blocks(duration_s))).tobytes()

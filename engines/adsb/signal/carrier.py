@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 from numpy import float32 as f32
+from numpy import int32
 from numpy import uintp as at
 
 from airwatch.core.arrays import Floats32
@@ -56,13 +57,14 @@ def strongest_line(
     for stage in range(STAGES):
         _butterflies(re, im, to_re, to_im, turns, stage)
         re, im, to_re, to_im = to_re, to_im, re, im
-    best, where, line = f32(0), 0, 0
+    # Positive floats sort like their bits, so with the bin in the lowest of them the search vectorises.
+    top, line = int32(0), 0
     for n in range(BINS):
-        power = re[n] * re[n] + im[n] * im[n]
-        if power > best:
-            best, where = power, n
+        top = max(top, int32(f32(re[n] * re[n] + im[n] * im[n]).view(int32) & -BINS | n))
+    where = at(top & BINS - 1)
+    best = re[where] ** 2 + im[where] ** 2
     for bit in range(STAGES):  # the transform leaves its bins in bit-reversed order
-        line = line << 1 | where >> bit & 1
+        line = line << 1 | top >> bit & 1
     return line, best / (energy * count)
 
 

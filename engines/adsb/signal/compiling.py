@@ -11,7 +11,12 @@ from numba.extending import register_jitable
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # These kernels never allocate, so they do without numba's runtime and its atomic count on every view of an array.
-_OPTIONS = {"fastmath": {"nsz", "arcp", "contract", "afn", "reassoc"}, "error_model": "numpy", "_nrt": False}
+_OPTIONS = {
+    "fastmath": {"nsz", "arcp", "contract", "afn", "reassoc"},
+    "error_model": "numpy",
+    "_nrt": False,
+    "no_rewrites": True,
+}
 
 
 def entry(function: _Function) -> _Function:

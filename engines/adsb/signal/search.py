@@ -19,18 +19,18 @@ from airwatch.engines.adsb.signal.subtraction import draw, subtract
 
 FRAME_BLOCKS = 11  # a window that starts in one block ends within this many
 MOST_TRIES = 3000  # in one search, which bounds the time that it takes
+_SPARE_TRIES = 200
 _MOST_FOUND = 1024
 
 _LEAST_SCORE, _PLAIN_SCORE, _CLEAR_SCORE = 1.05, 1.3, 1.4  # of a preamble, out of 2
 # The carrier's share of the power, which is about 0.5 for a lone coherent frame.
 _LEAST_PURITY, _CLEAR_PURITY = 0.15, 0.3
-_LEAST_CONTRAST = 0.25
 _MOST_SWING = 6.0
-_PLAIN, _STRONG = 3.0, 6.0  # times the noise; a strong frame should have decoded
+_GATE, _PLAIN, _STRONG = 1.4, 3.0, 6.0  # times the noise; a strong frame should have decoded
 _RESIDUE = 0.01  # the share of a frame's power that subtraction may leave
 _REPLY_DOUBT = 1.2  # a reply's parity hides its address, so its bits must vouch for themselves
 _REPLY_CONTRAST = 0.6
-_HOPELESS_DOUBT = 0.11  # for each bit
+_RETIMING_GAIN = 2.5  # the most doubt that better timing is likely to remove
 _SHORT_REPLIES = 1 << 0 | 1 << 4 | 1 << 5 | 1 << 11
 _LONG_REPLIES = 1 << 16 | 1 << 20 | 1 << 21
 
@@ -67,7 +67,7 @@ class Searcher:
         self._fixed = (
             *(per_us, pulses.preamble_shapes(per_us), pulses.slot_shapes(per_us), pulses.leakage(per_us)),
             *(carrier.twiddles(), correction.syndromes(), self._facts, self._bits),
-            *(np.zeros((5, blocks)), np.zeros((9, carrier.BINS), f32), np.zeros((6, carrier.BINS), f32)),
+            *(np.zeros((5, blocks)), np.zeros((9, carrier.BINS), f32), np.zeros((7, carrier.BINS), f32)),
             np.zeros((3, 32), np.int64),
         )
         self.tries, self.overloaded = 0, False  # of the last search
@@ -111,9 +111,10 @@ def _search(
     wave, quadrature, odds, model = frame[IN_PHASE], frame[QUADRATURE], frame[_ODDS], frame[_MODEL]
     end, data = len(power) - FRAME_BLOCKS, LEAD + int(PREAMBLE_US * per_us)
     for block in range(end):
-        state[_SCORE, block], state[_CEILING, block] = _UNSCORED, _NO_CEILING
+        state[_SCORE, block] = _UNSCORED if power[block + 2] > _GATE * floor[block + 2] else _QUIET
+        state[_CEILING, block] = _NO_CEILING
         state[_FAILED, block], state[_RESORT, block] = -1, _GUESS
-    cursor, scored, found, tries = 1, 1, 0, 0
+    cursor, found, tries = 1, 0, 0
     guessed, guess_tries = -1, 0  # the window from which a guess has been taken, and the tries left under it
     while guessed >= 0 or (cursor < end and found < _MOST_FOUND and tries < MOST_TRIES):
         if guessed >= 0 and guess_tries == 0:
@@ -122,34 +123,35 @@ def _search(
                 iq[at(2 * (guessed + n) + 1)] += frame[_GUESS_Q, n]
             guessed = -1
             continue
+        while guessed < 0 and cursor < end - 1 and state[_SCORE, at(cursor)] == _QUIET:
+            cursor += 1
         horizon = min(cursor + FRAME_BLOCKS, end)
-        for block in range(scored, horizon):
+        for block in range(cursor, horizon):
             if state[_SCORE, at(block)] == _UNSCORED:
                 a = power[at(block + 1)] / floor[at(block + 1)]
                 b = power[at(block + 2)] / floor[at(block + 2)]
                 c = power[at(block + 3)] / floor[at(block + 3)]
                 score, rough = _QUIET, 0.0
                 # A frame is above the noise, and steady; a Mode A/C reply or a DME pulse is over too soon.
-                if a + b + c > 5.2 and min(b, c) > max(1.4, max(a, b, c) / _MOST_SWING):
+                if a + b + c > 3.7 * _GATE and min(b, c) > max(_GATE, max(a, b, c) / _MOST_SWING):
                     score, rough = best_preamble(iq, block, state[_CEILING, at(block)], preambles, work)
                 state[_SCORE, at(block)], state[_START, at(block)] = score, rough
-        scored = horizon
         if guessed < 0 and state[_SCORE, at(cursor)] == _QUIET:
             cursor += 1
             continue
 
-        best, resort, score, least_contrast = cursor, -1, 0.0, -_NO_CEILING
-        if guessed >= 0 or state[_SCORE, at(cursor)] >= _LEAST_SCORE:
+        # When tries are going too fast to last, only clear preambles get one.
+        least_score = _LEAST_SCORE if tries < _SPARE_TRIES + cursor // 2 else _CLEAR_SCORE
+        best, resort, score = cursor, -1, 0.0
+        if guessed >= 0 or state[_SCORE, at(cursor)] >= least_score:
             for block in range(cursor, horizon):
                 if state[_SCORE, at(block)] > score:
                     best, score = block, state[_SCORE, at(block)]
-            if score < _LEAST_SCORE:
+            if score < least_score:
                 guess_tries = 0
                 continue
-            rough, scored, guess_tries = state[_START, at(best)], best, max(guess_tries - 1, 0)
+            rough, guess_tries = state[_START, at(best)], max(guess_tries - 1, 0)
             state[_CEILING, at(best)], state[_SCORE, at(best)] = score, _UNSCORED
-            if score < _CLEAR_SCORE:  # a clear preamble is believed even if its carrier is not the data's
-                least_contrast = _LEAST_CONTRAST
         else:
             resort, rough = int(state[_RESORT, at(cursor)]), -1.0
             state[_RESORT, at(cursor)] += 1
@@ -169,13 +171,13 @@ def _search(
 
         bits, decoded = frames[at(found)], False
         line, purity = strongest_line(iq, first + data, int(SHORT_BITS * per_us), turns, work)
-        start, count, doubt = rough, 0, 0.0
+        start, count, doubt, wary = rough, 0, 0.0, resort < 0 and score < _CLEAR_SCORE
         # Magnitude needs 2 dB more, and by then a preamble or an end is plain to see.
         plain = (score > _PLAIN_SCORE or resort >= 0) and power[at(best + 2)] > _PLAIN * floor[at(best + 2)]
         for path in range(_COHERENT if purity > _LEAST_PURITY else _MAGNITUDE, _MAGNITUDE + int(plain)):
             if path != _RETIMED:
                 start, count = rough, 0
-            elif count == 0 or doubt > _HOPELESS_DOUBT * count:
+            elif count == 0 or doubt > (MOST_DOUBT if count == LONG_BITS else _REPLY_DOUBT) + _RETIMING_GAIN:
                 continue
             if path == _COHERENT:
                 for n in range(WINDOW):
@@ -185,9 +187,7 @@ def _search(
                 for n in range(WINDOW):
                     a, b = iq[at(2 * (first + n))], iq[at(2 * (first + n) + 1)]
                     wave[n] = math.sqrt(a * a + b * b)
-            start, count, contrast = synchronise(
-                wave, start, least_contrast, odds, count, per_us, shapes, leaks, work
-            )
+            start, count, contrast = synchronise(wave, start, wary, odds, count, per_us, shapes, leaks, work)
             if count == 0:
                 if purity > _CLEAR_PURITY:
                     break
@@ -206,7 +206,12 @@ def _search(
             if count == LONG_BITS and 17 <= kind <= 18:
                 decoded, remainder = flips > 0 or (remainder == 0 and doubt < MOST_DOUBT), 0
             elif (_LONG_REPLIES if count == LONG_BITS else _SHORT_REPLIES) >> kind & 1:
-                decoded = flips == 0 and doubt < _REPLY_DOUBT and contrast > _REPLY_CONTRAST
+                decoded = (
+                    score > _PLAIN_SCORE
+                    and flips == 0
+                    and doubt < _REPLY_DOUBT
+                    and contrast > _REPLY_CONTRAST
+                )
             if decoded:
                 break
             strong = power[at(best + 2)] > _STRONG * floor[at(best + 2)]
@@ -258,7 +263,7 @@ def _search(
                 power[at(block)] = left
             behind = min(behind, cursor) if guessed >= 0 else behind
         behind = max(behind, 1)
-        cursor, scored = min(cursor, behind), min(scored, behind)
+        cursor = min(cursor, behind)
         for block in range(behind, min(best + FRAME_BLOCKS, end)):
             state[_SCORE, at(block)], state[_CEILING, at(block)] = _UNSCORED, _NO_CEILING
     return found, tries
