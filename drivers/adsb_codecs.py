@@ -1,6 +1,8 @@
 """What other receivers send and save: Beast binary, and lines of AVR, SBS or plain hexadecimal."""
 
+import csv
 import re
+import unicodedata
 from abc import ABC, abstractmethod
 from collections import Counter
 from typing import NamedTuple
@@ -88,14 +90,14 @@ class LineCodec(Codec):
     """One message to a line, in any of the text formats, which need not be told apart beforehand."""
 
     _AVR = re.compile(r"(?:\*|[@%]([0-9A-F]{12})|<([0-9A-F]{12})..)([0-9A-F]{28}|[0-9A-F]{14}|[0-9A-F]{4})\b")
-    _SBS = re.compile(r"\b(?:MSG|MLAT) *([,;\t|]) *[1-8] *\1")
+    _SBS = re.compile(r'\b(?:MSG|MLAT)[" ]*([,;\t|])[" ]*[1-8]\b')
     _BARE = re.compile(r"(?<![\w.])([0-9A-F]{28})\b"), re.compile(r"(?<![\w.])([0-9A-F]{14})\b(?!\.)")
     _UNIX_TIME = re.compile(r"(?<![\w.])([12]\d{9})(?:\.(\d+)|((?:\d{3}){0,3}))\b")
     _NO_MESSAGE = re.compile(r"[\W_]*$|\W*(?:SEL|ID|AIR|STA|CLK|START)\b|#")
 
     def feed(self, data: bytes) -> list[Entry]:
         # Dropping NULs reads UTF-16, which PowerShell saves, and closes the holes that a power cut leaves.
-        stream = self._held + data.translate(None, b"\0\"'").replace(b"\r", b"\n")
+        stream = self._held + data.replace(b"\0", b"").replace(b"\r", b"\n")
         *lines, self._held = stream.replace(b";*", b";\n*").replace(b";@", b";\n@").split(b"\n")
         if not data:
             lines, self._held = [*lines, self._held], b""
@@ -103,7 +105,8 @@ class LineCodec(Codec):
             self._held, self.unreadable = b"", self.unreadable + 4
         entries: list[Entry] = []
         for line in lines:
-            if line and not self._read(line[:MAX_LINE_BYTES].decode("ascii", "ignore").upper(), entries):
+            text = unicodedata.normalize("NFKC", line[:MAX_LINE_BYTES].decode(errors="replace"))
+            if text and not self._read(text.upper().replace("\N{MINUS SIGN}", "-"), entries):
                 self.unreadable += 1
         return entries
 
@@ -113,10 +116,8 @@ class LineCodec(Codec):
             self._add(entries, bytes.fromhex(avr[3]), int(avr[1] or avr[2] or "0", 16), t_ns)
         elif sbs := self._SBS.search(line):
             try:
-                entries.append(
-                    _sbs_entry(line[: sbs.start()].strip(sbs[1] + " "), line[sbs.start() :], sbs[1])
-                )
-            except ValueError:
+                entries.append(_sbs_entry(line, sbs[1]))
+            except (ValueError, csv.Error):
                 return False
         elif bare := self._BARE[0].search(line) or self._BARE[1].search(line):
             self._add(entries, bytes.fromhex(bare[1]), 0, self._unix_ns(line))
@@ -132,32 +133,18 @@ class LineCodec(Codec):
 
 _SBS_ADDRESS = re.compile(r"~?[0-9A-F]{6}")
 _SBS_TIME = re.compile(r"(\d\d?):(\d\d):(\d\d(?:[.,]\d+)?)")
+_THOUSANDS = re.compile(r"(-?\d{1,3})[.,' ](\d{3})")
 _SBS_FLAGS = {"0": False, "1": True, "-1": True}
 
 
-def _sbs_entry(elapsed_ns: str, line: str, delimiter: str) -> Entry:
-    """Stratux puts elapsed nanoseconds before the line. Raises ValueError for one that is cut or garbled."""
-    cells = [cell.strip() for cell in line.split(delimiter)]
-    (
-        kind,
-        _,
-        _,
-        address,
-        _,
-        _,
-        time,
-        _,
-        _,
-        callsign,
-        altitude,
-        speed,
-        track,
-        lat,
-        lon,
-        climb,
-        squawk,
-        *flags,
-    ) = cells[1:]
+def _sbs_entry(line: str, delimiter: str) -> Entry:
+    """Raises ValueError for a line that is cut or garbled."""
+    (row,) = csv.reader([line], delimiter=delimiter, skipinitialspace=True)
+    cells = [cell.strip().removesuffix(".0") for cell in row]
+    first = next((index for index, cell in enumerate(cells) if cell.endswith(("MSG", "MLAT"))), len(cells))
+    elapsed_ns = "".join(cells[:first])  # Stratux puts that before the line
+    _, kind, _, _, address, _, _, time, _, _, callsign, *values = cells[first:]
+    altitude, speed, track, lat, lon, climb, squawk, *flags = values
     if not _SBS_ADDRESS.fullmatch(address) or bool(lat) != bool(lon) or any(flags[4:]):
         raise ValueError(line)
     link = "modes" if kind in "5678" else "tisb" if address[0] == "~" else "adsb"
@@ -167,13 +154,13 @@ def _sbs_entry(elapsed_ns: str, line: str, delimiter: str) -> Entry:
     if squawk:
         message.squawk = squawk.zfill(4) if re.fullmatch("[0-7]{1,4}", squawk) else None
     if altitude.endswith("H"):  # how dump1090 marks a GNSS height
-        message.alt_ellipsoid_m = _number(altitude[:-1], -2000, 127_000, FOOT_M)
+        message.alt_ellipsoid_m = _number(_whole(altitude[:-1]), -2000, 127_000, FOOT_M)
     elif altitude:
-        message.alt_pressure_m = _number(altitude, -2000, 127_000, FOOT_M)
+        message.alt_pressure_m = _number(_whole(altitude), -2000, 127_000, FOOT_M)
     if speed:
         message.speed_mps, message.track_deg = _number(speed, 0, 6000, KNOT_MPS), _number(track, -180, 360)
     if climb:
-        message.down_mps = _number(climb.removesuffix("H"), -33_000, 33_000, -FOOT_M / 60)
+        message.down_mps = _number(_whole(climb.removesuffix("H")), -33_000, 33_000, -FOOT_M / 60)
     if lat and (place := (_number(lat, -90, 90), _number(lon, -180, 180))) != (0, 0):
         message.lat_deg, message.lon_deg = place
     message.on_ground = True if kind == "2" else _SBS_FLAGS.get(flags[3]) if len(flags) > 3 else None
@@ -181,8 +168,13 @@ def _sbs_entry(elapsed_ns: str, line: str, delimiter: str) -> Entry:
         seconds = int(clock[1]) * 3600 + int(clock[2]) * 60 + float(clock[3].replace(",", "."))
         return Entry(message, None, round(seconds * SECOND))
     return Entry(
-        message, None, int(elapsed_ns) if elapsed_ns.isdigit() and 8 < len(elapsed_ns) < 19 else None
+        message, None, int(elapsed_ns) if elapsed_ns.isdecimal() and 8 < len(elapsed_ns) < 19 else None
     )
+
+
+def _whole(text: str) -> str:
+    """Feet come as whole numbers, so a mark before three digits groups thousands."""
+    return "".join(grouped.groups()) if (grouped := _THOUSANDS.fullmatch(text)) else text
 
 
 def _number(text: str, least: float, most: float, unit: float = 1) -> float | None:

@@ -76,7 +76,18 @@ def test_lines_that_hold_a_frame(line, ticks, t_ns):
     assert parse(LineCodec(), line.encode()) == [Entry(FRAME, ticks, t_ns)]
 
 
-@pytest.mark.parametrize("line", [SBS, SBS.replace(",", ";").replace(".", ","), SBS.replace(",", ", ")])
+@pytest.mark.parametrize(
+    "line",
+    [
+        SBS,
+        SBS.replace(",", ";").replace(".", ","),
+        SBS.replace(",", ", "),
+        SBS.replace("-", "\N{MINUS SIGN}"),
+        SBS.replace("7000", '"7,000"'),
+        SBS.replace("7000", "7000.0"),
+        '"' + SBS.replace(",", '","') + '"',
+    ],
+)
 def test_an_sbs_position(line):
     ((message, _, t_ns),) = parse(LineCodec(), line.encode())
     assert (message.address, message.lat_deg, message.lon_deg, t_ns) == (
