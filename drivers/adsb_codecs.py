@@ -151,7 +151,7 @@ def _sbs_entry(line: str, delimiter: str) -> Entry:
     message = Decoded(address=address, link=link)
     if callsign:
         message.callsign = callsign if re.fullmatch("[A-Z0-9 ]{1,8}", callsign) else None
-    if squawk:
+    if squawk := _whole(squawk):
         message.squawk = squawk.zfill(4) if re.fullmatch("[0-7]{1,4}", squawk) else None
     if altitude.endswith("H"):  # how dump1090 marks a GNSS height
         message.alt_ellipsoid_m = _number(_whole(altitude[:-1]), -2000, 127_000, FOOT_M)

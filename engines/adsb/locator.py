@@ -24,6 +24,7 @@ _PAIR_S, _SURFACE_PAIR_S = 10.0, 25.0
 _LINK_M, _SURFACE_LINK_M = 4000.0, 700.0  # well under the shift of a wrong zone
 _TIMING_S = 1.5  # transponders send late, feeds add jitter, and some logs count whole seconds
 _NOISE_M = 200.0
+_ENCODING_M = 8.0  # the most by which even and odd encodings of one place differ
 _FASTEST_MPS, _FASTEST_SURFACE_MPS, _FASTEST_CLIMB_MPS = 350.0, 100.0, 60.0
 _ACCELERATION_MPS2 = 10.0
 _NO_STOPPING_MPS = 30.0  # from this speed, nothing stops within a second
@@ -89,11 +90,12 @@ class Course:
         elapsed_s = sighting.t_s - last.t_s
         if abs(elapsed_s) < 1 or not (sighting.timed and last.timed) or sighting.message.on_ground:
             return False
-        velocity_mps = self.velocity_mps if sighting.t_s - self.velocity_t_s < _PAIR_S else self.drift_mps()
-        if velocity_mps is None or abs(velocity_mps) < _NO_STOPPING_MPS:
+        if (place := sighting.near(last_place)) is None or abs(offset_m(last_place, place)) > _ENCODING_M:
             return False
-        place = sighting.near(last_place)
-        return place is not None and abs(offset_m(last_place, place)) < 8  # one step of each encoding
+        if sighting.t_s - self.velocity_t_s < _PAIR_S:
+            return abs(self.velocity_mps or 0) > _NO_STOPPING_MPS
+        given_again = sighting.message.cpr_odd is None and place == last_place
+        return given_again and abs(self.drift_mps() or 0) > _NO_STOPPING_MPS
 
     def extend(self, sighting: Sighting, place: Place) -> None:
         if self.trail and _is_turn(self.trail[-1][0], sighting):

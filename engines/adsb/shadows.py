@@ -58,12 +58,10 @@ class Shadows:
             steady = max(unlikeness, emitter.unlikeness) <= 3
             emitter.unlikeness = 0.7 * emitter.unlikeness + 0.3 * unlikeness if steady else unlikeness
             emitter.compared_t_ns, best = position.t_ns, self._best.get(tolerance)
-            # Radar renumbers its tracks, so one that has missed its turn gives way.
-            if emitter.unlikeness <= 1 and (
-                best is None
-                or emitter.unlikeness < best.unlikeness
-                or position.t_ns - best.compared_t_ns > SECOND
-            ):
+            # Radar renumbers its tracks, so one that began after the best fell silent may be its successor.
+            heard_ns = best.compared_t_ns if best else aircraft.first_t_ns
+            succeeds = aircraft.first_t_ns - heard_ns > SECOND or position.t_ns - heard_ns > _VERDICT_LIFE_NS
+            if emitter.unlikeness <= 1 and (best is None or succeeds or emitter.unlikeness < best.unlikeness):
                 self._best[tolerance] = emitter
 
     def hides(self, aircraft: Aircraft, emitter: Emitter) -> bool:

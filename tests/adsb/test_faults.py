@@ -263,6 +263,14 @@ def test_10_a_real_aircraft_close_by_is_never_hidden(own_address, frames):
     assert len(receiver.reports) == len(theirs)
 
 
+def test_10_of_two_radar_tracks_beside_us_only_the_nearer_is_hidden():
+    receiver, shadow, wingman = Receiver(flying), beside(1, 0, 30), beside(2, 0, 120)
+    for turn in range(12):
+        receiver.hear_all(by_radar(wingman if turn % 2 else shadow, 2.5 * turn, 2.5 * turn + 1))
+    assert list(receiver.shown) == [("~000002", 0)]
+    assert sum(report.t_ns > 27e9 for report in receiver.reports) == 4
+
+
 def test_10_with_own_address_known_nothing_else_that_broadcasts_is_hidden():
     for own_address in ("3E0001", "none"):
         receiver = Receiver(flying, own_address=own_address)

@@ -2,6 +2,7 @@
 
 import socket
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 from adsb_support import Flight, beast
@@ -25,6 +26,13 @@ STREAMS = {
 }
 
 
+def is_kept_alive(peer):
+    """Whether the kernel runs a keep-alive timer on the daemon's end of this connection."""
+    ends = [f"0100007F:{port:04X}" for _, port in (peer.getpeername(), peer.getsockname())]
+    rows = [line.split() for line in Path("/proc/net/tcp").read_text().splitlines()]
+    return any(row[1:3] == ends and row[5].startswith("02:") for row in rows)
+
+
 def sensor(health, name):
     return next(sensor for sensor in health.sensors if sensor.name == name)
 
@@ -45,6 +53,8 @@ def test_feeds_are_judged_by_their_connections_and_give_tracks(tmp_path):
         peers = {name: accept(name) for name in STREAMS}
         quiet = daemon.wait_for(Health, lambda h: h.healthy and sensor(h, "sbs").counters["samples"] > 8)
         assert [sensor(quiet, name).counters.get("reopens", 0) for name in STREAMS] == [0, 0, 0]
+
+        assert all(is_kept_alive(peer) for peer in peers.values())
 
         def all_tracked(snapshot):
             for name, stream in STREAMS.items():
@@ -71,7 +81,7 @@ def test_feeds_are_judged_by_their_connections_and_give_tracks(tmp_path):
 def test_a_log_plays_in_the_daemon_through_its_quiet_spells(tmp_path):
     flight = Flight(0xABCDEF, (47.05, 8), 50)
     events = [*flight.frames(0, 2), *flight.frames(3.5, 4)]
-    (tmp_path / "log").with_suffix(".bin").write_bytes(
+    (tmp_path / "log.bin").write_bytes(
         b"".join(beast(f, 1 + round(t * 12e6)) for t, f in events)
     )
     with running_daemon(tmp_path, '[sensors.radio]\nkind = "adsb"\nsource = "log.bin"\n' + MAST) as daemon:

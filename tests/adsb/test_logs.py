@@ -115,15 +115,15 @@ def test_bad_input_is_never_an_empty_sky(tmp_path, content, options, words, stat
 
 
 @pytest.mark.parametrize(
-    ("name", "reference", "best_peer", "airport"),
+    ("name", "best_peer", "airport"),
     [
-        ("ulss.beast", None, 698, (60.0, 32.0)),
-        ("single_flight.csv", None, 929, (51.4, 6.0)),
-        ("perth.avr", None, 691, (-31.94, 115.97)),  # of 692; no peer reads a log without times
+        ("ulss.beast", 698, (60.0, 32.0)),
+        ("single_flight.csv", 929, (51.4, 6.0)),
+        ("perth.avr", 691, (-31.94, 115.97)),  # of 692; no peer reads a log without times
     ],
 )
-def test_real_logs_against_local_decoding_from_a_known_place(name, reference, best_peer, airport):
-    places = located(decoded(real_data(f"adsb/frames/{name}"), reference))
+def test_real_logs_against_local_decoding_from_a_known_place(name, best_peer, airport):
+    places = located(decoded(real_data(f"adsb/frames/{name}")))
     assert len(places) > best_peer
     for frame, place in places:
         known = pyModeS.decode(frame.hex, reference=airport, surface_ref=airport)
