@@ -81,9 +81,7 @@ def test_feeds_are_judged_by_their_connections_and_give_tracks(tmp_path):
 def test_a_log_plays_in_the_daemon_through_its_quiet_spells(tmp_path):
     flight = Flight(0xABCDEF, (47.05, 8), 50)
     events = [*flight.frames(0, 2), *flight.frames(3.5, 4)]
-    (tmp_path / "log.bin").write_bytes(
-        b"".join(beast(f, 1 + round(t * 12e6)) for t, f in events)
-    )
+    (tmp_path / "log.bin").write_bytes(b"".join(beast(f, 1 + round(t * 12e6)) for t, f in events))
     with running_daemon(tmp_path, '[sensors.radio]\nkind = "adsb"\nsource = "log.bin"\n' + MAST) as daemon:
         daemon.wait_for(Tracks, lambda snapshot: any(track.icao == "ABCDEF" for track in snapshot.tracks))
         states = set()

@@ -4,13 +4,15 @@ import gzip
 import json
 import random
 
+import cv2
+import numpy as np
 import pyModeS
 import pytest
 from adsb_support import Flight, beast
 
 from airwatch.core.settings.adsb import AdsbSettings
 from airwatch.engines.adsb.cpr import range_m
-from airwatch.lab.adsb_files import Decoding
+from airwatch.lab.adsb.decoding import Decoding
 from airwatch.sim import squitters
 from support import airwatch, assert_refused, json_lines, real_data
 
@@ -128,6 +130,21 @@ def test_real_logs_against_local_decoding_from_a_known_place(name, best_peer, ai
     for frame, place in places:
         known = pyModeS.decode(frame.hex, reference=airport, surface_ref=airport)
         assert range_m(place, (known["latitude"], known["longitude"])) < 1
+
+
+def test_a_flight_is_drawn_with_north_up(tmp_path):
+    (tmp_path / "log").write_text(AVR)
+    assert airwatch("detect", "adsb", "log", "--render", "out.png", cwd=tmp_path).returncode == 0
+    rows, columns = np.nonzero(cv2.imread(str(tmp_path / "out.png"), cv2.IMREAD_GRAYSCALE)[150:] < 200)
+    assert np.polyfit(columns, rows, 1)[0] == pytest.approx(-2, abs=0.05)  # twice as far north as east
+
+
+def test_stale_positions_in_a_real_sbs_log_are_told_from_new_ones():
+    frames = decoded(real_data("adsb/frames/stratux.sbs.gz"))
+    new = [(frame.icao, place) for frame, place in located(frames) if "repeat" not in frame.fields]
+    assert len({icao for icao, _ in new}) == 44
+    assert len(set(new)) > 0.97 * len(new) > 1700
+    assert sum("repeat" in frame.fields for frame in frames) > 300
 
 
 def test_a_real_flight_against_the_positions_in_its_log():

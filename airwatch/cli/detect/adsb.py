@@ -10,7 +10,7 @@ from airwatch.core.observations.adsb import ModeSFrame
 from airwatch.core.settings.adsb import AdsbSettings, IqFormat
 
 if TYPE_CHECKING:
-    from airwatch.lab.adsb_files import Decoding
+    from airwatch.lab.adsb.decoding import Decoding
 
 _SHOWN = {
     "callsign": "{}",
@@ -38,6 +38,7 @@ def detect(
     rate: float = 2_400_000,
     format: IqFormat | None = None,
     reference: str | None = None,
+    render: Path | None = None,
     json: Json = False,
 ) -> None:
     """Decode 1090 MHz recordings. A summary of each goes to standard error.
@@ -53,10 +54,17 @@ def detect(
     reference
         Where the receiver stood, as LAT,LON in degrees. It places aircraft that were heard only once, or only
         on the ground.
+    render
+        A PNG or JPEG to draw all positions in, as seen from above.
     """
-    from airwatch.lab.adsb_files import Decoding
+    from airwatch.lab.adsb.decoding import Decoding
 
     reference_deg, blind = _place(reference) if reference else None, []
+    view = None
+    if render:
+        from airwatch.lab.adsb.plan_view import PlanView
+
+        view = PlanView(render)
     for path in inputs:
         try:
             settings = AdsbSettings(source=str(path.absolute()), rate_hz=rate, format=format)
@@ -66,6 +74,8 @@ def detect(
             ) from None
         decoding, name, positions = Decoding(settings, reference_deg), file_name(path), 0
         for frames in decoding.frames():
+            if view:
+                view.add(frames)
             positions += sum("lat_deg" in frame.fields for frame in frames)
             sys.stdout.buffer.write(
                 _json_lines(name, frames) if json else "".join(map(_text, frames)).encode()
@@ -76,6 +86,8 @@ def detect(
             blind.append(summary)
         else:
             print(summary, file=sys.stderr)
+    if view:
+        view.save()
     if blind:
         raise AirwatchError(" ".join(blind))
 
