@@ -3,7 +3,7 @@ from msgspec import Struct
 from airwatch.core.observations.base import Observation
 
 
-class ModeSFrame(Struct, kw_only=True, frozen=True):
+class ModeSFrame(Struct, kw_only=True, frozen=True, gc=False):
     """One received frame."""
 
     t_ns: int
