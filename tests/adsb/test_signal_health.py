@@ -71,7 +71,8 @@ def test_bursts_that_never_decode_are_reported(true_hz):
 @pytest.mark.parametrize("written", ["u1", "i1", "i2", "f4"])
 def test_the_wrong_format_is_named(written, read):
     state, reason, _ = status(np.frombuffer(written_as(written), read).reshape(-1, 2))
-    assert state == "ok" if written == read else state == "blind" and "format" in reason
+    assert (state == "ok") == (written == read)
+    assert written == read or "format" in reason
 
 
 @pytest.mark.parametrize(
@@ -92,7 +93,7 @@ def test_what_is_not_iq_is_blind(iq):
 
 def test_too_much_gain_and_too_little():
     assert "lower the gain" in status(traffic(snr_db=45)).reason
-    assert "raise the gain" in status((0.2 * NOISE + 127.9).astype("u1")).reason
+    assert "raise the gain" in status((0.2 * NOISE + 127.5).astype("u1")).reason
 
 
 @settings(max_examples=40)

@@ -43,8 +43,9 @@ class SignalMonitor:
     ) -> SignalStatus:
         """After a chunk's search. `iq` and `power` hold what it left of the chunk."""
         elapsed_s = len(iq) / self._rate_hz
-        before = levels.clipped if self._clipped is None else self._clipped
-        self._clipped = before + (levels.clipped - before) * elapsed_s / _CLIPPING_S
+        clipped = 0.0 if levels.constant else levels.clipped
+        before = clipped if self._clipped is None else self._clipped
+        self._clipped = before + (clipped - before) * elapsed_s / _CLIPPING_S
         self._overloads += searcher.overloaded
         self._unproven_s += elapsed_s
         if any(frame.checked for frame in found):
@@ -119,7 +120,7 @@ def _misread(levels: Levels, iq: Array, power: Floats32) -> tuple[_State, str] |
             return "blind", f"The samples lie far from zero; {_FORMAT}."
         if levels.noise < 2:  # rounding shapes such faint noise
             return None
-    quiet = np.flatnonzero(power < 2 * levels.floor)
+    quiet = np.flatnonzero(power <= np.partition(power, len(power) // 2)[len(power) // 2])
     noise = iq.view(np.complex64).reshape(-1, BLOCK)[quiet[:: len(quiet) // 32 + 1]]
     energy = np.vdot(noise, noise).real
     if len(noise) < 8 or not energy:
