@@ -1,10 +1,6 @@
 """The 1090 MHz receiver: which source a configuration names."""
 
-from collections.abc import Iterator
-
-from airwatch.core.clock import SECOND
 from airwatch.core.errors import InputError
-from airwatch.core.samples import Sample
 from airwatch.core.settings.adsb import AdsbSettings
 from airwatch.drivers.adsb_feed import FeedClient
 from airwatch.drivers.adsb_log import open_log
@@ -29,17 +25,4 @@ def open_radio(settings: AdsbSettings) -> Source:
             f"A radio cannot read {settings.source}; give rtlsdr[:SERIAL], ring:NAME, a file, "
             "or HOST:PORT after rtltcp://, beast://, avr:// or sbs://."
         )
-    return open_log(settings.path) or _FlushedIqFile(settings.path, settings)
-
-
-class _FlushedIqFile(IqFile):
-    """Ends with an empty block, for which the demodulator gives up the frames that it still holds."""
-
-    def samples(self) -> Iterator[Sample]:
-        last = None
-        for last in super().samples():
-            yield last
-        if last and len(last.data):
-            yield Sample(
-                last.t_ns + round(len(last.data) * SECOND / self._rate_hz), last.data[:0], last.seq + 1
-            )
+    return open_log(settings.path) or IqFile(settings.path, settings)

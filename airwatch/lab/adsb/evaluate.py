@@ -28,6 +28,10 @@ Scores = dict[str, float]
 _SLOTS = 1000
 _SAME_SAMPLES = 100  # peers place a frame only roughly
 _WRONG_DEG = 0.001
+_INVENTION_KEYS = (
+    "frames_sent frames_decoded false_aircraft wrong_positions "
+    "false_clean_frames false_corrected_frames blocks_not_ok"
+)
 
 
 class _Slot(Struct):
@@ -92,9 +96,6 @@ def score_invention(minutes: float) -> Scores:
         for key in _INVENTION_KEYS.split():
             scores[f"{name}_{key}"] = counts[key]
     return scores
-
-
-_INVENTION_KEYS = "frames_sent frames_decoded false_aircraft wrong_positions false_clean_frames false_corrected_frames blocks_not_ok"
 
 
 def observe(engine: AdsbEngine, blocks: Iterable[Array]) -> Iterator[AdsbObservation]:

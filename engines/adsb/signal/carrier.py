@@ -64,7 +64,7 @@ def strongest_line(
     where = at(top & BINS - 1)
     best = re[where] ** 2 + im[where] ** 2
     for bit in range(STAGES):  # the transform leaves its bins in bit-reversed order
-        line = line << 1 | top >> bit & 1
+        line = line << 1 | int(top) >> bit & 1
     return line, best / (energy * count)
 
 
@@ -76,7 +76,7 @@ def project(iq: Floats32, first: int, line: int, turns: Floats32, frame: Floats3
     for group in range(_GROUPS):
         re = im = f32(0)
         for k in range(_GROUP):
-            n = at(group * _GROUP + k)
+            n = group * _GROUP + k
             angle, i = at(line * (group * _GROUP + k) & BINS - 1), 2 * (first + group * _GROUP + k)
             cosine, sine, a, b = turns[0, STAGES, angle], turns[1, STAGES, angle], iq[at(i)], iq[at(i + 1)]
             frame[COSINE, n], frame[SINE, n] = cosine, sine

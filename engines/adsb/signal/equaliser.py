@@ -27,7 +27,9 @@ _PRIOR_BITS = 15.0  # the nominal leakage counts for this many measured bits
 
 
 @step
-def _filter(wave: Floats32, start: float, per_us: float, slots: int, shape: Floats32, out: Floats32) -> None:
+def _filter(
+    wave: Floats32, start: float, per_us: float, slots: int64, shape: Floats32, out: Floats32
+) -> None:
     for slot in range(slots):
         fine = int((start + slot * per_us) * PHASES + 0.5)
         first, phase, total = (fine >> 4) - TAPS_BEFORE, at(fine & PHASES - 1), f32(0)
@@ -77,7 +79,7 @@ def synchronise(
         if trial == 3:  # the top of the parabola through the other three
             bend = max(2 * fits[0] - fits[1] - fits[2], 1e-20)
             offset = stride * min(max(0.5 * (fits[1] - fits[2]) / bend, -1.2), 1.2)
-            start += offset
+            start += 0.0 if math.isnan(offset) else offset  # it will index an array
             offset = 0.0
         _filter(wave, start + offset, per_us, slots, shapes[DIFFERENCE], soft)
         total, runs = polarity * (soft[0] + soft[1] - soft[3] - soft[4]), f32(0)
@@ -94,7 +96,7 @@ def synchronise(
         fits[trial] = total * total / (slots - 4 + 2 * leak * runs)
     # The first bit says whether the frame is long.
     first_bit = soft[PREAMBLE_US] * (slots - 4) / total
-    return start, SHORT_BITS if first_bit < -0.5 else slots - PREAMBLE_US, contrast
+    return start, SHORT_BITS if first_bit < -0.5 else int(slots) - PREAMBLE_US, contrast
 
 
 @step

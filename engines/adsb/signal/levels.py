@@ -83,7 +83,7 @@ def _quiet(sums: Floats32) -> tuple[complex, float]:
 
 
 @entry
-def _survey(values: Floats32, low: float, high: float, sums: Floats32) -> int:
+def _survey(values: Floats32, low: f32, high: f32, sums: Floats32) -> int:
     """Fill in the mean I, the mean Q and the variance of each block. Returns how many values are at the limits."""
     clipped = 0
     for block in range(sums.shape[1]):

@@ -56,7 +56,7 @@ def best_preamble(
         score = work[2, n + 1]
         if best < score < ceiling and work[2, n] <= score >= work[2, n + 2]:
             best, where = score, n
-    return best, block * BLOCK + where / PREAMBLE_PHASES
+    return float(best), block * BLOCK + where / PREAMBLE_PHASES
 
 
 @step
