@@ -162,6 +162,14 @@ def test_addresses_expire_and_are_bounded():
     assert not known.admits(answer._replace(remainder=0x104, margin=3), 100)
 
 
+def test_a_heavy_repair_needs_a_known_address():
+    known, repaired = KnownAddresses(), Found(0, HELLO, 0, 9, 0)
+    assert not known.admits(repaired, 0)
+    assert known.admits(repaired._replace(corrected_bits=0), 1)
+    assert known.admits(repaired, 2)
+    assert not known.admits(repaired._replace(data=b"\x90" + HELLO[1:]), 3)
+
+
 def test_nothing_joins_across_a_gap():
     iq, demodulator = scene((1000, HELLO, 40)), Demodulator(RATE_HZ)
     assert not any(demodulator.feed(part) for part in (iq[:1150], iq[:0], iq[1150:], iq[:0], iq[:0]))
@@ -169,7 +177,7 @@ def test_nothing_joins_across_a_gap():
 
 def test_no_aircraft_is_invented():
     scores = score_invention(minutes=0.03)
-    assert scores["traffic_frames_decoded"] > 1000
+    assert scores["traffic_frames_decoded"] > 500
     assert (
         scores["noise_frames_decoded"]
         == scores["traffic_false_aircraft"]

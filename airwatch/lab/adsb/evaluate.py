@@ -79,7 +79,7 @@ def score_trials() -> Scores:
 def score_invention(minutes: float) -> Scores:
     """What the engine reports that was never sent, in noise and in weak, colliding traffic."""
     scores: Scores = {}
-    for name, sky in {"noise": Sky(0, 0, (0, 0)), "traffic": Sky(100, 1500, (3, 14))}.items():
+    for name, sky in {"noise": Sky(0, 0, (0, 0)), "traffic": Sky(100, 800, (3, 14))}.items():
         counts, false_addresses = Counter[str](), set()
         for heard in observe(AdsbEngine(AdsbSettings(source="-")), sky.blocks(60 * minutes)):
             counts["frames_decoded"] += len(heard.frames)

@@ -6,6 +6,8 @@ from airwatch.engines.adsb.signal.search import Found
 
 MOST_ADDRESSES = 1024
 _LIFE_S = 60
+# Chance repairs flip many bits, have a random address, and are DF18 as often as DF17.
+_MOST_STRANGER_FLIPS, _MOST_RARE_FLIPS = 7, 3
 _ALL_CALL, _SQUITTER, _NON_TRANSPONDER = 11, 17, 18
 _INTERROGATOR_CODES = 80
 _CODE_MARGIN, _CLEAR_MARGIN = 6.0, 12.0
@@ -20,7 +22,7 @@ class KnownAddresses:
         """Whether to believe the frame. Call it in order of time."""
         kind = frame.data[0] >> 3
         if kind == _NON_TRANSPONDER:  # it never replies, and its address may be of another kind
-            return True
+            return frame.corrected_bits <= _MOST_RARE_FLIPS
         if kind in (_ALL_CALL, _SQUITTER):
             address = int.from_bytes(frame.data[1:4])
             if frame.remainder:
@@ -29,7 +31,7 @@ class KnownAddresses:
                 return coded and self._knows(address, t_s)
             if not frame.corrected_bits:
                 self._learn(address, t_s)
-            return True
+            return frame.corrected_bits <= _MOST_STRANGER_FLIPS or self._knows(address, t_s)
         # One wrong parity bit turns an address into its neighbour's, and fleets have neighbouring addresses.
         return self._knows(frame.remainder, t_s) and (
             frame.margin > _CLEAR_MARGIN

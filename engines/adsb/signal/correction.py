@@ -17,6 +17,7 @@ _ONE_FLIP_DOUBT = 7.0  # interference can make a wrong bit look certain, so one 
 _SAME_ODDS = (
     1e-4  # bits that leak into each other can only be wrong together; they share their odds, and count once
 )
+_SHARED_DOUBT = 0.5
 _GENERATOR = 0x1FFF409
 
 
@@ -70,8 +71,8 @@ def repair(odds: Floats32, remainder: int, doubt: float, table: Array, bits: Arr
     paid = -1.0
     for k in range(suspects):
         cost = abs(odds[at(work[0, k])])
-        if remainder >> 24 + k & 1 and cost - paid > _SAME_ODDS:
-            doubt, paid = doubt + cost, cost
+        if remainder >> 24 + k & 1:
+            doubt, paid = doubt + (cost if cost - paid > _SAME_ODDS else _SHARED_DOUBT), cost
     if remainder & 0xFFFFFF or doubt > MOST_DOUBT:
         return 0
     flips = 0
