@@ -16,7 +16,7 @@ from airwatch.drivers.sbg import POSE_BYTES, SbgFile, SbgPort
 # What a phone's GNSS, a spirit level and a compass achieve.
 _SURVEY_SIGMA_M = (5.0, 5.0, 10.0)
 _SURVEY_TILT_SIGMA_RAD = math.radians(0.5)
-_SURVEY_YAW_SIGMA_RAD = math.radians(1.5)
+_SURVEY_YAW_SIGMA_DEG = 1.5
 
 
 def open_ins(settings: InsSettings) -> Source:
@@ -24,9 +24,13 @@ def open_ins(settings: InsSettings) -> Source:
         return FixedPose(settings)
     if settings.source.startswith("ring:"):
         return RingSource(settings.source, POSE_BYTES, 100 * MS)
+    if settings.is_mavlink:
+        from airwatch.drivers.mavlink.ownship import open_autopilot  # pymavlink is slow to import
+
+        return open_autopilot(settings)
     if settings.path is None:
         raise InputError(
-            f"An INS cannot read {settings.source}; give a serial port, a file, ring:NAME or fixed."
+            f"An INS cannot read {settings.source}; give a serial port, udpin://HOST:PORT, a file, ring:NAME or fixed."
         )
     return SbgPort(settings) if is_device(settings.path) else SbgFile(settings.path)
 
@@ -44,7 +48,7 @@ class FixedPose(FileSource):
             pitch_rad=pitch,
             yaw_rad=yaw,
             tilt_sigma_rad=None if roll is None else _SURVEY_TILT_SIGMA_RAD,
-            yaw_sigma_rad=None if yaw is None else _SURVEY_YAW_SIGMA_RAD,
+            yaw_sigma_rad=None if yaw is None else math.radians(settings.yaw_sigma_deg or _SURVEY_YAW_SIGMA_DEG),
             rate_body_radps=(0.0, 0.0, 0.0),
             lat_deg=settings.lat_deg,
             lon_deg=settings.lon_deg,

@@ -1,12 +1,51 @@
 """The table of outputs that a configuration turns on."""
 
+import logging
 from contextlib import ExitStack, closing
 
+from airwatch.core.messages import Message
 from airwatch.daemon.config import Config
 from airwatch.outputs.base import Output
 from airwatch.outputs.publisher import Publisher
 
+log = logging.getLogger(__name__)
+
 
 def open_outputs(config: Config, held: ExitStack, *, flying: bool) -> list[Output]:
-    """Only a `flying` daemon, one that `airwatch run` started in real time, talks to anything but subscribers."""
-    return [held.enter_context(closing(Publisher(config.publish.bind)))]
+    """Only a `flying` daemon, one that `airwatch run` started in real time, talks to anything but subscribers.
+
+    Even that one does not if a sensor plays a file, or an autopilot would dodge yesterday's traffic.
+    """
+    outputs: list[Output] = [held.enter_context(closing(Publisher(config.publish.bind)))]
+    if not flying or not (config.mavlink or config.gdl90):
+        return outputs
+    if recorded := config.recorded_sensors:
+        reason = f"Nothing is sent by MAVLink or GDL 90, because sensor {recorded[0]} plays a recorded file."
+        log.warning("%s", reason)
+        return [*outputs, _Withheld(reason)]
+    if config.mavlink:
+        from airwatch.outputs.mavlink import MavlinkOutput  # pymavlink is slow to import
+
+        outputs.append(held.enter_context(closing(MavlinkOutput(config.mavlink))))
+    if config.gdl90:
+        from airwatch.outputs.gdl90 import Gdl90Output
+
+        outputs.append(held.enter_context(closing(Gdl90Output(config.gdl90))))
+    return outputs
+
+
+class _Withheld(Output):
+    """Stands in for the links that stay shut, so that the health report says so."""
+
+    def __init__(self, reason: str) -> None:
+        self._reason = reason
+
+    def send(self, message: Message) -> None:
+        pass
+
+    def close(self) -> None:
+        pass
+
+    @property
+    def fault(self) -> str:
+        return self._reason

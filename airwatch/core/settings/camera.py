@@ -23,9 +23,13 @@ class CameraSettings(SensorSettings, kw_only=True, frozen=True):
     rate_hz: Annotated[float, Meta(ge=0.01, le=1000)] = 30.0
     crop: tuple[Pixels, Pixels, Pixels, Pixels] | None = None
     field: Literal["both", "top", "bottom"] = "both"
+    control: Path | None = None
+    ffc_delay_s: Annotated[float, Meta(ge=0, le=300)] = 60.0
 
     def __post_init__(self) -> None:
         if (self.hfov_deg is None) == (self.calibration is None):
             raise ValueError(
                 "give exactly one of `hfov_deg` and `calibration`, so that pixels can become bearings"
             )
+        if self.control is not None and self.device != "boson":
+            raise ValueError('`control` can be given only with device = "boson"')

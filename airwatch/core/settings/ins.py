@@ -1,14 +1,19 @@
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Literal
 
 from msgspec import Meta
 
 from airwatch.core.settings.base import Degrees, SensorSettings
+from airwatch.core.settings.links import DEFAULT_BAUD, Baud, SystemId, is_network, parse_endpoint
 
 _Altitude = Annotated[float, Meta(ge=-1000, le=30_000)]
 
 
 class InsSettings(SensorSettings, kw_only=True, frozen=True, tag="ins"):
-    baud: Annotated[int, Meta(ge=1200, le=4_000_000)] = 115_200
+    protocol: Literal["sbg", "mavlink"] | None = None
+    baud: Baud = DEFAULT_BAUD
+    system_id: SystemId | None = None
+    yaw_sigma_deg: Annotated[float, Meta(gt=0, le=45)] | None = None
     lat_deg: Annotated[float, Meta(ge=-90, le=90)] | None = None
     lon_deg: Annotated[float, Meta(ge=-180, le=180)] | None = None
     alt_ellipsoid_m: _Altitude | None = None
@@ -17,7 +22,22 @@ class InsSettings(SensorSettings, kw_only=True, frozen=True, tag="ins"):
     pitch_deg: Degrees | None = None
     yaw_deg: Degrees | None = None
 
+    @property
+    def path(self) -> Path | None:
+        return None if is_network(self.source) else super().path
+
+    @property
+    def is_mavlink(self) -> bool:
+        implied = is_network(self.source) or self.source.lower().endswith(".tlog")
+        return self.protocol == "mavlink" if self.protocol else implied
+
     def __post_init__(self) -> None:
+        if self.is_mavlink and self.path is None and parse_endpoint(self.source).scheme == "serial":
+            raise ValueError("MAVLink comes from a serial port, a network address or a .tlog file")
+        if self.system_id is not None and not self.is_mavlink:
+            raise ValueError('`system_id` can be given only with protocol = "mavlink"')
+        if self.yaw_sigma_deg is not None and not (self.is_mavlink or self.source == "fixed"):
+            raise ValueError("`yaw_sigma_deg` can be given only for MAVLink or a fixed pose")
         position = [value is not None for value in (self.lat_deg, self.lon_deg, self.alt_ellipsoid_m)]
         attitude = [value is not None for value in (self.roll_deg, self.pitch_deg, self.yaw_deg)]
         if self.source != "fixed":
