@@ -101,7 +101,11 @@ class ControlledBoson(DeviceSource):
                 link.set_blind(BLIND if state == FfcState.RUNNING and not stuck else None)
 
                 postponing = self._policy.postpones(now_ns(), self._reading and link.cue.alert_active)
-                if postponing and (guard is None or guard.gone):
+                if postponing and guard and guard.gone:
+                    raise DeviceError(
+                        "The process that restores automatic correction has died; check for lack of memory."
+                    )
+                if postponing and guard is None:
                     guard = camera.guard((self._policy.deadline_ns or 0) + _GUARD_MARGIN_NS - now_ns())
                     self.counters["ffc_holds"] += 1
                 # The camera keeps manual mode until it loses power, so never set it without a way back.
@@ -132,7 +136,9 @@ async def _read_state(camera: "_Conversation", link: Link, previous: FfcState) -
     if value is None:
         value = await camera.certain_answer()
     if value not in tuple(FfcState):
-        raise DeviceError(f"{camera.port} reports the unknown shutter state {value}; check that it is a Boson.")
+        raise DeviceError(
+            f"{camera.port} reports the unknown shutter state {value}; check that it is a Boson."
+        )
     return FfcState(value)
 
 
@@ -144,7 +150,8 @@ class _Conversation:
         self._framer, self._request = codec.Framer(), Frame(0, 0)
 
     def request(self, function: int, data: bytes = b"") -> None:
-        self._request = Frame((self._request.sequence + 1) % 2**32, function, data=data)
+        # Like FLIR's own client, keep to numbers that need no stuffing.
+        self._request = Frame(self._request.sequence % 127 + 1, function, data=data)
         self._writer.write(codec.encode(self._request))
 
     async def answer(self, timeout_s: float) -> int:
@@ -165,7 +172,9 @@ class _Conversation:
         try:
             return await self.answer(_ANSWER_S)
         except TimeoutError:
-            raise DeviceError(f"{self.port} does not answer; check that `control` is the Boson's port.") from None
+            raise DeviceError(
+                f"{self.port} does not answer; check that `control` is the Boson's port."
+            ) from None
 
     async def ensure_mode(self, mode: FfcMode) -> None:
         """Read first: the camera may have restarted, or have been left in manual mode by a crash."""

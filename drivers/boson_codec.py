@@ -6,7 +6,10 @@ import struct
 from enum import IntEnum
 from typing import NamedTuple
 
-RUN_FFC, GET_FFC_STATE, SET_FFC_MODE, GET_FFC_MODE = 0x0005_0007, 0x0005_000C, 0x0005_0012, 0x0005_0013
+RUN_FFC, SET_FFC_MODE, GET_FFC_MODE = 0x0005_0007, 0x0005_0012, 0x0005_0013
+GET_FFC_STATE = (
+    0x0005_0054  # FLIR's bosonGetFfcStatus. Its GetFFCInProgress, 0x0005000C, is not typed as FfcState.
+)
 REQUEST, SUCCESS = 0xFFFF_FFFF, 0
 
 _START, _END, _ESCAPE = b"\x8e", b"\xae", b"\x9e"

@@ -4,12 +4,15 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from airwatch.core.arrays import Array
 from airwatch.core.clock import SECOND
 from airwatch.core.errors import InputError
 from airwatch.core.samples import Sample
 from airwatch.core.settings.camera import CameraSettings
-from airwatch.drivers.base import FileSource, Source, is_device
+from airwatch.drivers.base import DeviceSource, FileSource, Source, is_device
+from airwatch.drivers.boson import ControlledBoson
 from airwatch.drivers.images import check_size, read_frames, to_grey
 from airwatch.drivers.ring_source import RingSource
 from airwatch.drivers.v4l2 import V4l2Camera
@@ -21,21 +24,26 @@ def open_camera(settings: CameraSettings) -> Source:
     prepare = partial(prepare_frame, settings=settings)
     width, height = settings.size or _LARGEST_UNANNOUNCED_SIZE
     slot_bytes, period_ns = width * height * 2, round(SECOND / settings.rate_hz)
+    video: DeviceSource
     if settings.source.startswith("ring:"):
-        return RingSource(settings.source, slot_bytes, period_ns, prepare)
-    if settings.path is None:
+        video = RingSource(settings.source, slot_bytes, period_ns, prepare)
+    elif settings.path is None:
         raise InputError(
             f"A camera cannot read {settings.source}; give a /dev path, a video, a folder or ring:NAME."
         )
-    if is_device(settings.path):
-        return V4l2Camera(settings, slot_bytes, period_ns, prepare)
-    return CameraFile(settings.path, settings)
+    elif is_device(settings.path):
+        video = V4l2Camera(settings, slot_bytes, period_ns, prepare)
+    else:  # a recording has no shutter, so `control` stays shut
+        return CameraFile(settings.path, settings)
+    return ControlledBoson(video, settings.control, settings.ffc_delay_s) if settings.control else video
 
 
 def prepare_frame(image: Array, settings: CameraSettings) -> Array:
     """Grey, cropped, and reduced to one field of an interlaced picture."""
     if image.ndim != 2 and image.shape[2:] != (3,):
         raise InputError(f"{settings.source} gave an array of shape {image.shape}; send grey or BGR images.")
+    if image.dtype not in (np.uint8, np.uint16):
+        raise InputError(f"{settings.source} gave {image.dtype} pixels; give unsigned ones of 8 or 16 bits.")
     x, y, w, h = settings.crop or (0, 0, image.shape[1], image.shape[0])
     if x + w > image.shape[1] or y + h > image.shape[0]:
         raise InputError(

@@ -48,7 +48,9 @@ class FixedPose(FileSource):
             pitch_rad=pitch,
             yaw_rad=yaw,
             tilt_sigma_rad=None if roll is None else _SURVEY_TILT_SIGMA_RAD,
-            yaw_sigma_rad=None if yaw is None else math.radians(settings.yaw_sigma_deg or _SURVEY_YAW_SIGMA_DEG),
+            yaw_sigma_rad=None
+            if yaw is None
+            else math.radians(settings.yaw_sigma_deg or _SURVEY_YAW_SIGMA_DEG),
             rate_body_radps=(0.0, 0.0, 0.0),
             lat_deg=settings.lat_deg,
             lon_deg=settings.lon_deg,

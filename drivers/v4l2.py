@@ -1,5 +1,6 @@
 """FLIR Boson, Lepton on PureThermal, and analog grabbers, through OpenCV's V4L2 backend."""
 
+import math
 import os
 import threading
 from collections.abc import Callable
@@ -16,7 +17,9 @@ from airwatch.drivers.base import DeviceSource, Link, run_blocking
 
 # With telemetry on, these cameras add rows that are not picture.
 _PICTURE_ROWS = {(640, 514): 512, (320, 258): 256, (160, 122): 120, (80, 63): 60}
-_EIGHT_BIT_FOURCC = {"boson": "YU12", "lepton": "GREY", "analog": "YUYV"}
+_EIGHT_BIT_FOURCCS = {"boson": ("YU12", "NV12"), "lepton": ("GREY",), "analog": ("YUYV", "UYVY")}
+_LUMA_BYTE = {"YUYV": 0, "UYVY": 1}
+_MAX_SHORT_FRAMES = 10  # in a row
 
 
 class V4l2Camera(DeviceSource):
@@ -26,7 +29,11 @@ class V4l2Camera(DeviceSource):
         self._settings, self._prepare = settings, prepare
         self.slot_bytes, self.period_ns = slot_bytes, period_ns
         wide = settings.bit_depth == 16 and settings.device != "analog"
-        self._fourcc = "Y16 " if wide else _EIGHT_BIT_FOURCC[settings.device]
+        self._fourccs = ("Y16 ",) if wide else _EIGHT_BIT_FOURCCS[settings.device]
+        # A read that waits on a stalled camera keeps the device busy, by default for 10 s.
+        os.environ.setdefault(
+            "OPENCV_VIDEOIO_V4L_SELECT_TIMEOUT", str(max(3, math.ceil(3 / settings.rate_hz)))
+        )
 
     async def read(self, link: Link) -> None:
         await run_blocking(partial(self._capture, link), "v4l2")
@@ -39,55 +46,76 @@ class V4l2Camera(DeviceSource):
             raise DeviceError(f"{device} is closed to this user; add the user to the `video` group.")
         capture = cv2.VideoCapture(device, cv2.CAP_V4L2)
         try:
-            width, height = self._configure(capture)
-            while True:
-                delivered, buffer = capture.read()
-                if stop.is_set():
-                    return
-                if not delivered:
-                    raise DeviceError(f"{device} stopped sending frames; check its cable and power.")
-                t_ns = _capture_time_ns(capture.get(cv2.CAP_PROP_POS_MSEC), now_ns())
-                link.put(t_ns, self._prepare(decode_buffer(buffer, self._fourcc, width, height)))
+            self._stream(capture, link, stop)
         finally:
             capture.release()
 
-    def _configure(self, capture: cv2.VideoCapture) -> tuple[int, int]:
-        device, fourcc = self._settings.source, cv2.VideoWriter.fourcc(*self._fourcc)
+    def _stream(self, capture: cv2.VideoCapture, link: Link, stop: threading.Event) -> None:
+        settings, clock, short_frames = self._settings, _FrameClock(), 0
+        fourcc, width, height = self._configure(capture)
+        # Which end holds a Boson's telemetry is a setting of the camera, so `crop` sees every row.
+        whole = settings.crop or settings.device == "analog"
+        rows = height if whole else _PICTURE_ROWS.get((width, height), height)
+        while True:
+            delivered, buffer = capture.read()
+            if stop.is_set():
+                return
+            if not delivered:
+                raise DeviceError(f"{settings.source} stopped sending frames; check its cable and power.")
+            t_ns = clock.capture_ns(capture.get(cv2.CAP_PROP_POS_MSEC), now_ns())
+            if (image := decode_buffer(buffer, fourcc, width, height)) is not None:
+                link.put(t_ns, self._prepare(image[:rows]))
+                short_frames = 0
+            elif (short_frames := short_frames + 1) < _MAX_SHORT_FRAMES:
+                link.lose(1)
+            else:
+                raise DeviceError(f"{settings.source} sends frames cut short; check its USB cable and hub.")
+
+    def _configure(self, capture: cv2.VideoCapture) -> tuple[str, int, int]:
+        device = self._settings.source
         if not capture.isOpened():
             raise DeviceError(
                 f"{device} is busy or is not a V4L2 camera; close other programs, or correct `source`."
             )
-        capture.set(cv2.CAP_PROP_FOURCC, fourcc)
+        # V4L2 answers a request that it cannot meet with something else, not with an error.
+        for fourcc in self._fourccs:
+            capture.set(cv2.CAP_PROP_FOURCC, code := cv2.VideoWriter.fourcc(*fourcc))
+            if int(capture.get(cv2.CAP_PROP_FOURCC)) == code:
+                break
         capture.set(cv2.CAP_PROP_CONVERT_RGB, 0)
         if self._settings.size:
             capture.set(cv2.CAP_PROP_FRAME_WIDTH, self._settings.size[0])
             capture.set(cv2.CAP_PROP_FRAME_HEIGHT, self._settings.size[1])
-        # V4L2 answers a request that it cannot meet with something else, not with an error.
         size = int(capture.get(cv2.CAP_PROP_FRAME_WIDTH)), int(capture.get(cv2.CAP_PROP_FRAME_HEIGHT))
-        if int(capture.get(cv2.CAP_PROP_FOURCC)) != fourcc:
-            raise DeviceError(
-                f"{device} does not offer {self._fourcc.strip()}; check `device` and `bit_depth`."
-            )
+        if int(capture.get(cv2.CAP_PROP_FOURCC)) != code:
+            formats = " or ".join(map(str.strip, self._fourccs))
+            raise DeviceError(f"{device} does not offer {formats}; check `device` and `bit_depth`.")
         if size != (self._settings.size or size):
             raise DeviceError(
                 f"{device} offers {size[0]}x{size[1]}, not the configured size; correct `size`."
             )
-        return size
+        return fourcc, *size
 
 
-def decode_buffer(buffer: Array, fourcc: str, width: int, height: int) -> Array:
-    """The grey picture in a raw buffer, which OpenCV returns flat or shaped depending on its version."""
+def decode_buffer(buffer: Array, fourcc: str, width: int, height: int) -> Array | None:
+    """The grey picture in a raw buffer, which OpenCV returns flat or shaped. None if it is cut short."""
     raw = np.ascontiguousarray(buffer).reshape(-1).view(np.uint8)
-    size = width * height * (2 if fourcc in ("Y16 ", "YUYV") else 1)
+    size = width * height * (2 if fourcc == "Y16 " or fourcc in _LUMA_BYTE else 1)
     if len(raw) < size:
-        raise DeviceError(
-            f"The camera sent {len(raw)} of a frame's {size} bytes; check its USB cable and hub."
-        )
-    grey = raw[:size].view("<u2") if fourcc == "Y16 " else raw[:size:2] if fourcc == "YUYV" else raw[:size]
-    return grey.reshape(height, width)[: _PICTURE_ROWS.get((width, height), height)]
+        return None
+    if fourcc in _LUMA_BYTE:
+        return raw[_LUMA_BYTE[fourcc] : size : 2].reshape(height, width)
+    return raw[:size].view("<u2" if fourcc == "Y16 " else np.uint8).reshape(height, width)
 
 
-def _capture_time_ns(stamp_ms: float, arrival_ns: int) -> int:
-    """The kernel's stamp if it is on the monotonic clock, as it is for UVC; otherwise the time of arrival."""
-    stamp_ns = round(stamp_ms * 1e6)
-    return stamp_ns if 0 <= arrival_ns - stamp_ns < SECOND else arrival_ns
+class _FrameClock:
+    """The kernel's stamps if they are on the monotonic clock, as they are for UVC; otherwise times of arrival."""
+
+    def __init__(self) -> None:
+        self._trusted = False
+
+    def capture_ns(self, stamp_ms: float, arrival_ns: int) -> int:
+        stamp_ns = round(stamp_ms * 1e6)
+        self._trusted = self._trusted or 0 <= arrival_ns - stamp_ns < SECOND
+        # Once trusted, an old stamp is an old frame, which waited in the driver while we were held up.
+        return stamp_ns if self._trusted and 0 < stamp_ns <= arrival_ns else arrival_ns

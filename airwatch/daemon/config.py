@@ -11,7 +11,13 @@ from airwatch.core.settings.alerts import AlertSettings
 from airwatch.core.settings.base import SensorSettings, Table
 from airwatch.core.settings.inference import InferenceSettings
 from airwatch.core.settings.ins import InsSettings
-from airwatch.core.settings.links import DEFAULT_BAUD, Gdl90Settings, MavlinkSettings, is_network, parse_endpoint
+from airwatch.core.settings.links import (
+    DEFAULT_BAUD,
+    Gdl90Settings,
+    MavlinkSettings,
+    is_network,
+    parse_endpoint,
+)
 from airwatch.core.settings.publish import PublishSettings
 from airwatch.core.settings.reading import convert_table, parse_toml, resolve_path
 from airwatch.core.settings.tracking import TrackingSettings
@@ -62,10 +68,15 @@ def _sensor(name: str, table: Any, path: Path) -> SensorSettings:
 
 def _complete_mavlink(output: MavlinkSettings, config: Config, path: Path) -> MavlinkSettings:
     """An output shares the link of the sensor that reads the same autopilot, and so its settings."""
-    sensors = [s for s in config.sensors.values() if isinstance(s, InsSettings) and s.is_mavlink]
+    poses = [s for s in config.sensors.values() if isinstance(s, InsSettings)]
+    sensors = [s for s in poses if s.is_mavlink]
     if output.endpoint is not None:
-        endpoint = output.endpoint if is_network(output.endpoint) else str(resolve_path(output.endpoint, path))
+        endpoint = (
+            output.endpoint if is_network(output.endpoint) else str(resolve_path(output.endpoint, path))
+        )
         sensors = [s for s in sensors if parse_endpoint(s.source) == parse_endpoint(endpoint)]
+        if any(s.source == endpoint and not s.is_mavlink for s in poses):
+            raise InputError(f'{path}: a sensor reads {endpoint} as an SBG; give it protocol = "mavlink".')
     elif len(sensors) == 1:
         endpoint = sensors[0].source
     else:
@@ -78,5 +89,7 @@ def _complete_mavlink(output: MavlinkSettings, config: Config, path: Path) -> Ma
         output = replace(output, baud=sensor.baud, system_id=sensor.system_id)
     output = replace(output, endpoint=endpoint, baud=output.baud or DEFAULT_BAUD)
     if not is_network(endpoint) and (output.baud or 0) < _MIN_OUTPUT_BAUD:
-        raise InputError(f"{path}: [mavlink] needs at least {_MIN_OUTPUT_BAUD} baud; raise `baud` at both ends.")
+        raise InputError(
+            f"{path}: [mavlink] needs at least {_MIN_OUTPUT_BAUD} baud; raise `baud` at both ends."
+        )
     return output

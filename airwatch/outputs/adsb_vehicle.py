@@ -34,7 +34,7 @@ class VehicleReports:
         self.left_out = 0
 
     def due(self, t_ns: int, targets: Sequence[Target], own: OwnshipState | None) -> list[Packet]:
-        own_msl_m = own and own.alt_msl_m
+        own_msl_m = own.alt_msl_m if own else None
         whole = [] if own_msl_m is None else list(filter(_is_whole, targets))
         chosen = whole[:MAX_VEHICLES]
         self.left_out += len(whole) > MAX_VEHICLES
@@ -52,7 +52,12 @@ class VehicleReports:
 def _is_whole(target: Target) -> bool:
     track = target.track
     parked = track.on_ground and not target.level  # an autopilot would swerve from it
-    return not parked and None not in (track.lat_deg, track.lon_deg, track.position_ned_m, track.velocity_ned_mps)
+    return not parked and None not in (
+        track.lat_deg,
+        track.lon_deg,
+        track.position_ned_m,
+        track.velocity_ned_mps,
+    )
 
 
 def _has_sure_height(target: Target) -> bool:

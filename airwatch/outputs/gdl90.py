@@ -49,7 +49,9 @@ class Composer:
         if own.alt_ellipsoid_m is not None:
             sigma_m = own.position_sigma_m[2] if own.position_sigma_m else None
             messages.append(codec.geometric_altitude(own.alt_ellipsoid_m, sigma_m))
-        return messages + [codec.report(codec.TRAFFIC, _traffic_report(t, own)) for t in targets[:MAX_TRAFFIC]]
+        return messages + [
+            codec.report(codec.TRAFFIC, _traffic_report(t, own)) for t in targets[:MAX_TRAFFIC]
+        ]
 
 
 def _own_report(own: OwnshipState) -> codec.Report:
@@ -90,7 +92,8 @@ def _place(lat_deg: float | None, lon_deg: float | None, sigma_m: float | None) 
         return {}
     sigma_m = math.inf if sigma_m is None else sigma_m
     nacp, nic = sum(2.45 * sigma_m < r for r in _NACP_M), sum(6 * sigma_m < r for r in _NIC_M)
-    return {"lat_deg": lat_deg, "lon_deg": lon_deg, "nacp": nacp, "nic": nic}
+    # A display may drop a report whose NIC is 0, so a position of unknown quality gets the worst that is not.
+    return {"lat_deg": lat_deg, "lon_deg": lon_deg, "nacp": nacp, "nic": max(nic, 1)}
 
 
 def _motion(velocity_ned_mps: Vector | None) -> dict[str, Any]:
@@ -121,7 +124,9 @@ class Gdl90Output(Output):
             except OSError as error:
                 self.close()  # the network may come back with another address
                 host, port = self._address
-                self._fault = f"GDL 90 output: Cannot reach {host}:{port} ({error.strerror}); check the display."
+                self._fault = (
+                    f"GDL 90 output: Cannot reach {host}:{port} ({error.strerror}); check the display."
+                )
                 self._fault_until_ns = message.t_ns + _FAULT_NS
                 self._unsent += 1
 

@@ -31,7 +31,7 @@ class ObstacleScans:
         self._silent = True
 
     def due(self, snapshot: Tracks, targets: Sequence[Target]) -> list[Packet]:
-        yaw_rad = snapshot.ownship and snapshot.ownship.yaw_rad
+        yaw_rad = snapshot.ownship.yaw_rad if snapshot.ownship else None
         views = [view for view in snapshot.coverage if _is_current(view, snapshot.t_ns)]
         distances = [UNKNOWN] * SECTORS if yaw_rad is None else _scan(snapshot, targets, views, yaw_rad)
         informed = yaw_rad is not None and (bool(views) or min(distances) != UNKNOWN)
@@ -65,7 +65,9 @@ def _is_current(view: Coverage, t_ns: int) -> bool:
     )
 
 
-def _scan(snapshot: Tracks, targets: Sequence[Target], views: Sequence[Coverage], yaw_rad: float) -> list[int]:
+def _scan(
+    snapshot: Tracks, targets: Sequence[Target], views: Sequence[Coverage], yaw_rad: float
+) -> list[int]:
     # Each sector's left edge and middle. Its right edge is the next one's left.
     azimuths = yaw_rad + (np.arange(2 * SECTORS) - 1) * _SECTOR_RAD / 2
     level = np.stack([np.cos(azimuths), np.sin(azimuths), np.zeros_like(azimuths)])
@@ -91,7 +93,9 @@ def _distance_cm(track: Track) -> int | None:
     """One standard deviation nearer than the estimate. None if it is far off, or well above or below."""
     assert track.position_ned_m
     north, east, down = track.position_ned_m
-    height_sigma_m = math.sqrt(track.position_covariance_m2[2][2]) if track.position_covariance_m2 else math.inf
+    height_sigma_m = (
+        math.sqrt(track.position_covariance_m2[2][2]) if track.position_covariance_m2 else math.inf
+    )
     distance_cm = (math.hypot(north, east) - (track.range_sigma_m or 0)) * 100
     if distance_cm > MAX_CM or abs(down) > _HALF_HEIGHT_M + 2 * height_sigma_m:
         return None

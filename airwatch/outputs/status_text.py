@@ -15,7 +15,11 @@ _REPEAT_NS = {"unavailable": 10 * SECOND, "degraded": 60 * SECOND, "full": math.
 # A shutter's half second is not worth a word, but a sensor that keeps dropping out is.
 _WINDOW_NS, _SHARE = 4 * SECOND, 0.35
 _LEVEL_RAD = math.radians(5)
-_HEADLINES = {"unavailable": "NO traffic alerts", "degraded": "Traffic alerts degraded", "full": "Traffic alerts on"}
+_HEADLINES = {
+    "unavailable": "NO traffic alerts",
+    "degraded": "Traffic alerts degraded",
+    "full": "Traffic alerts on",
+}
 _SEVERITIES = {
     "unavailable": dialect.MAV_SEVERITY_CRITICAL,
     "degraded": dialect.MAV_SEVERITY_WARNING,
@@ -55,7 +59,9 @@ class StatusTexts:
             if alert.level > level or snapshot.t_ns - said_ns >= _THREAT_REPEAT_NS:
                 self._threats[alert.track_id] = (snapshot.t_ns, alert.level)
                 severity = dialect.MAV_SEVERITY_CRITICAL if alert.level >= 2 else dialect.MAV_SEVERITY_WARNING
-                return _text(severity, _describe(alert, snapshot.ownship and snapshot.ownship.yaw_rad))
+                return _text(
+                    severity, _describe(alert, snapshot.ownship.yaw_rad if snapshot.ownship else None)
+                )
         return None
 
     def _readiness(self, t_ns: int) -> Packet:
@@ -85,7 +91,9 @@ def _describe(alert: Alert, yaw_rad: float | None) -> str:
     elif alert.azimuth_rad is not None:
         words.append(f"bearing {round(math.degrees(alert.azimuth_rad)) % 360:03}")
     if alert.elevation_rad is not None and alert.altitudes_alike:
-        words.append("level" if abs(alert.elevation_rad) < _LEVEL_RAD else "high" if alert.elevation_rad > 0 else "low")
+        words.append(
+            "level" if abs(alert.elevation_rad) < _LEVEL_RAD else "high" if alert.elevation_rad > 0 else "low"
+        )
     parts = [" ".join(words), "no range" if alert.range_m is None else f"{alert.range_m:.0f} m"]
     if alert.time_to_closest_s:
         parts.append(f"{alert.time_to_closest_s:.0f} s")

@@ -83,7 +83,12 @@ def clamp(value: float, lowest: int, highest: int) -> int:
 
 
 def _is_trusted(track: Track, before: bool) -> bool:
-    numbers = (track.lat_deg or 0, track.lon_deg or 0, *(track.position_ned_m or ()), *(track.velocity_ned_mps or ()))
+    numbers = (
+        track.lat_deg or 0,
+        track.lon_deg or 0,
+        *(track.position_ned_m or ()),
+        *(track.velocity_ned_mps or ()),
+    )
     if not all(map(math.isfinite, numbers)):
         return False
     if track.range_m is None or track.range_sigma_m is None:  # as all are, while own position is unknown
@@ -108,7 +113,9 @@ def _nearest_m(track: Track, own_velocity: tuple[float, ...]) -> float:
     if track.position_ned_m is None:
         return math.inf
     position = track.position_ned_m
-    velocity = [its - ours for its, ours in zip(track.velocity_ned_mps or (0, 0, 0), own_velocity, strict=True)]
+    velocity = [
+        its - ours for its, ours in zip(track.velocity_ned_mps or (0, 0, 0), own_velocity, strict=True)
+    ]
     closing = -sum(p * v for p, v in zip(position, velocity, strict=True))
     t_s = min(max(closing / (math.hypot(*velocity) ** 2 or 1), 0), _LOOK_AHEAD_S)
     return math.hypot(*(p + v * t_s for p, v in zip(position, velocity, strict=True)))

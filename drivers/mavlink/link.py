@@ -93,7 +93,9 @@ class MavlinkLink:
             except DeviceError as error:
                 self.failure = str(error)
             except Exception as error:
-                self.failure = f"The link to {self.name} failed ({cause_of(error)}); check its cable or address."
+                self.failure = (
+                    f"The link to {self.name} failed ({cause_of(error)}); check its cable or address."
+                )
             wakeup.clear()
             if not stopping.is_set():
                 self.counters["reconnects"] += 1
@@ -157,7 +159,11 @@ class _Session:
     """The thread that runs a link while it is held."""
 
     def __init__(self, link: MavlinkLink) -> None:
-        self._loop, self._wakeup, self._stopping = asyncio.new_event_loop(), asyncio.Event(), threading.Event()
+        self._loop, self._wakeup, self._stopping = (
+            asyncio.new_event_loop(),
+            asyncio.Event(),
+            threading.Event(),
+        )
         self._thread = threading.Thread(target=self._run, args=(link,), name="mavlink", daemon=True)
         self._thread.start()
 

@@ -66,8 +66,10 @@ class PoseAssembler:
             if step_ms < -_REBOOT_MS:
                 self._latest, self._previous = {}, None
                 self.counters["reboots"] += 1
-            elif step_ms <= 0:  # the same attitude in its other form, or one that was overtaken
-                posing = False
+            elif step_ms < 0 or (
+                step_ms == 0 and (role == "position" or self._previous.roll_rad is not None)
+            ):
+                posing = False  # it was overtaken, or it is the same attitude in its other form
         self._latest[role] = (arrival_ns, packet)
         if not posing:
             return None

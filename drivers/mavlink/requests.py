@@ -42,7 +42,9 @@ class StreamRequests:
 
     def _wanted(self, firmware: int) -> dict[int, float]:
         ardupilot = firmware == dialect.MAV_AUTOPILOT_ARDUPILOTMEGA
-        status = dialect.MAVLINK_MSG_ID_EKF_STATUS_REPORT if ardupilot else dialect.MAVLINK_MSG_ID_ESTIMATOR_STATUS
+        status = (
+            dialect.MAVLINK_MSG_ID_EKF_STATUS_REPORT if ardupilot else dialect.MAVLINK_MSG_ID_ESTIMATOR_STATUS
+        )
         return {
             dialect.MAVLINK_MSG_ID_ATTITUDE: self._attitude_hz,
             dialect.MAVLINK_MSG_ID_GLOBAL_POSITION_INT: min(10, self._attitude_hz),

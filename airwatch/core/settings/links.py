@@ -42,7 +42,9 @@ def parse_endpoint(text: str) -> Endpoint:
         raise ValueError(
             f"{text} is not a serial port, udpin://HOST:PORT, udpout://HOST:PORT or tcp://HOST:PORT"
         )
-    return Endpoint("udpin" if scheme == "udp" else scheme, "127.0.0.1" if host == "localhost" else host, port)
+    return Endpoint(
+        "udpin" if scheme == "udp" else scheme, "127.0.0.1" if host == "localhost" else host, port
+    )
 
 
 class MavlinkSettings(Table, kw_only=True, frozen=True):
