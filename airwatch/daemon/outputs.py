@@ -3,12 +3,15 @@
 import logging
 from contextlib import ExitStack, closing
 
+from airwatch.core.clock import SECOND
 from airwatch.core.messages import Message
 from airwatch.daemon.config import Config
 from airwatch.outputs.base import Output
 from airwatch.outputs.publisher import Publisher
 
 log = logging.getLogger(__name__)
+
+_ERROR_SHOWN_NS = 5 * SECOND
 
 
 def open_outputs(config: Config, held: ExitStack, *, flying: bool) -> list[Output]:
@@ -26,12 +29,42 @@ def open_outputs(config: Config, held: ExitStack, *, flying: bool) -> list[Outpu
     if config.mavlink:
         from airwatch.outputs.mavlink import MavlinkOutput  # pymavlink is slow to import
 
-        outputs.append(held.enter_context(closing(MavlinkOutput(config.mavlink))))
+        outputs.append(held.enter_context(closing(_Fenced("MAVLink", MavlinkOutput(config.mavlink)))))
     if config.gdl90:
         from airwatch.outputs.gdl90 import Gdl90Output
 
-        outputs.append(held.enter_context(closing(Gdl90Output(config.gdl90))))
+        outputs.append(held.enter_context(closing(_Fenced("GDL 90", Gdl90Output(config.gdl90)))))
     return outputs
+
+
+class _Fenced(Output):
+    """An output that raises costs one message and a warning, not the picture that subscribers rely on."""
+
+    def __init__(self, name: str, output: Output) -> None:
+        self._name, self._output = name, output
+        self._error: str | None = None
+        self._error_ns = 0
+
+    def send(self, message: Message) -> None:
+        if message.t_ns - self._error_ns > _ERROR_SHOWN_NS:
+            self._error = None
+        try:
+            self._output.send(message)
+        except Exception as error:
+            if self._error is None:
+                log.exception("The %s output failed.", self._name)
+            self._error, self._error_ns = f"{type(error).__name__}: {error}", message.t_ns
+
+    def close(self) -> None:
+        self._output.close()
+
+    @property
+    def fault(self) -> str | None:
+        return (fault := self._error or self._output.fault) and f"{self._name} output: {fault}"
+
+    @property
+    def counters(self) -> dict[str, float]:
+        return self._output.counters
 
 
 class _Withheld(Output):

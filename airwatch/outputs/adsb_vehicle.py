@@ -6,6 +6,7 @@ report is whole or is not sent.
 """
 
 import math
+import re
 from collections.abc import Sequence
 
 from airwatch.core.clock import MS
@@ -51,11 +52,11 @@ class VehicleReports:
 
 def _is_whole(target: Target) -> bool:
     track = target.track
-    parked = track.on_ground and not target.level  # an autopilot would swerve from it
+    parked = target.is_grounded and not target.level  # an autopilot would swerve from it
     return not parked and None not in (
         track.lat_deg,
         track.lon_deg,
-        track.position_ned_m,
+        target.above_m,
         track.velocity_ned_mps,
     )
 
@@ -70,6 +71,8 @@ def _report(target: Target, own_msl_m: float) -> Packet:
     assert track.lat_deg is not None and track.lon_deg is not None
     assert track.velocity_ned_mps and above_m is not None
     north, east, down = track.velocity_ned_mps
+    squawk = int(track.squawk) if track.squawk and re.fullmatch("[0-7]{4}", track.squawk) else None
+    flags = _WHOLE | (dialect.ADSB_FLAGS_VALID_CALLSIGN if target.callsign else 0)
     return dialect.MAVLink_adsb_vehicle_message(
         ICAO_address=target.address,
         lat=round(track.lat_deg * 1e7),
@@ -83,6 +86,6 @@ def _report(target: Target, own_msl_m: float) -> Packet:
         callsign=target.callsign.encode(),
         emitter_type=target.emitter,
         tslc=clamp(math.floor(track.age_s), 0, _MAX_AGE_S),
-        flags=_WHOLE | (dialect.ADSB_FLAGS_VALID_CALLSIGN if target.callsign else 0),
-        squawk=0,
+        flags=flags if squawk is None else flags | dialect.ADSB_FLAGS_VALID_SQUAWK,
+        squawk=squawk or 0,
     )

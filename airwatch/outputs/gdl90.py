@@ -70,8 +70,7 @@ def _traffic_report(target: Target, own: OwnshipState) -> codec.Report:
     track, covariance = target.track, target.track.position_covariance_m2
     alt_pressure_m = track.alt_pressure_m
     if alt_pressure_m is None and own.alt_pressure_m is not None and target.above_m is not None:
-        # Where nothing was known of its height, the tracker has only assumed one.
-        alt_pressure_m = None if track.altitude_datum == "mixed" else own.alt_pressure_m + target.above_m
+        alt_pressure_m = own.alt_pressure_m + target.above_m
     sigma_m = math.sqrt(max(covariance[0][0], covariance[1][1])) if covariance else None
     return codec.Report(
         address=target.address,
@@ -79,7 +78,7 @@ def _traffic_report(target: Target, own: OwnshipState) -> codec.Report:
         alt_pressure_m=alt_pressure_m,
         emitter=target.emitter,
         callsign=target.callsign,
-        airborne=not track.on_ground,
+        airborne=not target.is_grounded,
         extrapolated=track.age_s > _EXTRAPOLATED_S,
         alert=target.level > 0,
         **_place(track.lat_deg, track.lon_deg, sigma_m),
@@ -124,9 +123,7 @@ class Gdl90Output(Output):
             except OSError as error:
                 self.close()  # the network may come back with another address
                 host, port = self._address
-                self._fault = (
-                    f"GDL 90 output: Cannot reach {host}:{port} ({error.strerror}); check the display."
-                )
+                self._fault = f"Cannot reach {host}:{port} ({error.strerror}); check the display."
                 self._fault_until_ns = message.t_ns + _FAULT_NS
                 self._unsent += 1
 

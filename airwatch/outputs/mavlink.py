@@ -69,8 +69,8 @@ class MavlinkOutput(Output):
     @property
     def fault(self) -> str | None:
         if self._lacks_msl and "traffic" in self._send:
-            return "MAVLink output: Traffic cannot be reported without own height above sea level; give `alt_msl_m`."
-        return (fault := self._link.fault) and f"MAVLink output: {fault}"
+            return "Traffic cannot be reported without own height above sea level; give `alt_msl_m`."
+        return self._link.fault
 
     @property
     def counters(self) -> dict[str, float]:

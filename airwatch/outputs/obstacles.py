@@ -5,11 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from airwatch.core.arrays import Array
 from airwatch.core.clock import MS
-from airwatch.core.geometry import direction_from_angles
 from airwatch.core.messages import Coverage, Track, Tracks
 from airwatch.drivers.mavlink.codec import Packet, dialect
+from airwatch.fusion.coverage import is_searched
 from airwatch.outputs.traffic import Target, clamp
 
 SECTORS = 72
@@ -59,7 +58,6 @@ def _is_current(view: Coverage, t_ns: int) -> bool:
         view.state in ("ok", "degraded")
         and view.frame == "ned"
         and view.corners_rad
-        and view.searched
         and (view.range_m or 0) * 100 >= MAX_CM
         and t_ns - (view.t_ns or 0) <= _MAX_VIEW_AGE_NS
     )
@@ -70,10 +68,7 @@ def _scan(
 ) -> list[int]:
     # Each sector's left edge and middle. Its right edge is the next one's left.
     azimuths = yaw_rad + (np.arange(2 * SECTORS) - 1) * _SECTOR_RAD / 2
-    level = np.stack([np.cos(azimuths), np.sin(azimuths), np.zeros_like(azimuths)])
-    seen = np.zeros(2 * SECTORS, bool)
-    for view in views:
-        seen |= _searched(view, level)
+    seen = is_searched(views, np.stack([np.cos(azimuths), np.sin(azimuths), np.zeros_like(azimuths)], axis=1))
     distances: list[int] = np.where(seen[::2] & seen[1::2] & np.roll(seen[::2], -1), CLEAR, UNKNOWN).tolist()
     placed = {target.track.id for target in targets if target.track.position_ned_m}
     for track in snapshot.tracks:  # something is there, and it may be near
@@ -81,7 +76,7 @@ def _scan(
             ahead_rad = track.azimuth_rad - (yaw_rad if track.frame == "ned" else 0)
             for sector in _sectors(ahead_rad, track):
                 distances[sector] = UNKNOWN
-    for track in (target.track for target in targets if target.level or not target.track.on_ground):
+    for track in (target.track for target in targets if target.level or not target.is_grounded):
         if track.position_ned_m and (distance_cm := _distance_cm(track)):
             north, east, _ = track.position_ned_m
             for sector in _sectors(math.atan2(east, north) - yaw_rad, track):
@@ -106,18 +101,3 @@ def _sectors(ahead_rad: float, track: Track) -> list[int]:
     spread_rad = min(2 * (track.bearing_sigma_rad or 0) + (track.size_rad or 0) / 2, math.pi)
     first, last = (round((ahead_rad + side * spread_rad) / _SECTOR_RAD) for side in (-1, 1))
     return [sector % SECTORS for sector in range(first, last + 1)]
-
-
-def _searched(view: Coverage, directions: Array) -> Array:
-    """Whether each column of `directions` falls in a cell that the camera searched."""
-    assert view.corners_rad and view.searched
-    top_left, top_right, bottom_right, bottom_left = (direction_from_angles(*c) for c in view.corners_rad)
-    # Scaled onto the image plane, the corners make a parallelogram.
-    right, down, _ = np.linalg.solve(np.stack([top_right, bottom_left, -bottom_right], axis=1), top_left)
-    axes = np.stack([right * top_right - top_left, down * bottom_left - top_left, top_left], axis=1)
-    x, y, depth = np.linalg.solve(axes, directions)
-    inside = (x >= 0) & (x < depth) & (y >= 0) & (y < depth)
-    cells = np.array([list(row) for row in view.searched]) == "1"
-    rows, columns = (v[inside] / depth[inside] * n for v, n in zip((y, x), cells.shape, strict=True))
-    inside[inside] = cells[rows.astype(int), columns.astype(int)]
-    return np.asarray(inside)

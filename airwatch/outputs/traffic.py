@@ -18,7 +18,7 @@ _HYSTERESIS = 1.5
 _LOOK_AHEAD_S = 30.0
 _EARTH_RADIUS_M = 6_371_000.0
 
-_EMITTERS = {"helicopter": 7, "drone": 14}  # MAVLink and GDL 90 number these alike
+_EMITTERS = {"helicopter": 7, "drone": 14, "ground": 18}  # MAVLink and GDL 90 number these alike
 
 
 class Target(NamedTuple):
@@ -40,11 +40,18 @@ class Target(NamedTuple):
         return _EMITTERS.get(self.track.label, 0)
 
     @property
+    def is_grounded(self) -> bool:
+        return bool(self.track.on_ground) or self.track.label == "ground"
+
+    @property
     def above_m(self) -> float | None:
         """Its altitude less ours. The Earth curves away under a distant aircraft."""
-        if self.track.position_ned_m is None:
+        track = self.track
+        # The tracker puts a transponder that gives no height at ours, to be safe. That is no measurement.
+        assumed = track.altitude_datum and track.alt_pressure_m is None and track.alt_ellipsoid_m is None
+        if track.position_ned_m is None or (track.address and assumed):
             return None
-        north, east, down = self.track.position_ned_m
+        north, east, down = track.position_ned_m
         return (north**2 + east**2) / (2 * _EARTH_RADIUS_M) - down
 
 
@@ -92,8 +99,8 @@ def _is_trusted(track: Track, before: bool) -> bool:
     if not all(map(math.isfinite, numbers)):
         return False
     if track.range_m is None or track.range_sigma_m is None:  # as all are, while own position is unknown
-        return track.icao is not None and track.lat_deg is not None
-    allowed_m = max(_RANGE_FRACTION * track.range_m, _BROADCAST_SIGMA_M if track.icao else _SEEN_SIGMA_M)
+        return track.address is not None and track.lat_deg is not None
+    allowed_m = max(_RANGE_FRACTION * track.range_m, _BROADCAST_SIGMA_M if track.address else _SEEN_SIGMA_M)
     return track.range_sigma_m <= allowed_m * (_HYSTERESIS if before else 1)
 
 

@@ -164,21 +164,33 @@ class _Session:
             asyncio.Event(),
             threading.Event(),
         )
+        self._task: asyncio.Task[None] | None = None
         self._thread = threading.Thread(target=self._run, args=(link,), name="mavlink", daemon=True)
         self._thread.start()
 
     def _run(self, link: MavlinkLink) -> None:
         with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
-            runner.run(link.run(self._wakeup, self._stopping))
+            runner.run(self._main(link))
+
+    async def _main(self, link: MavlinkLink) -> None:
+        self._task = asyncio.current_task()
+        with suppress(asyncio.CancelledError):
+            await link.run(self._wakeup, self._stopping)
+
+    def _cancel(self) -> None:
+        if self._task:
+            self._task.cancel()
 
     def wake(self) -> None:
         with suppress(RuntimeError):  # the loop has closed
             self._loop.call_soon_threadsafe(self._wakeup.set)
 
     def stop(self) -> None:
-        """Gives the last packets a moment to leave."""
+        """Gives the last packets a moment to leave, but does not wait for a connection that hangs."""
         self._stopping.set()
         self.wake()
+        with suppress(RuntimeError):
+            self._loop.call_soon_threadsafe(self._loop.call_later, _CLOSING_S / 5, self._cancel)
         self._thread.join(_CLOSING_S)
 
 

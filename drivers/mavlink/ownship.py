@@ -21,6 +21,7 @@ from airwatch.drivers.mavlink.senders import SILENCE_NS, SenderFilter
 from airwatch.drivers.sbg import POSE_BYTES
 
 _CHECK_S = 0.2
+_UNANSWERED_NS = 4500 * MS  # just before the supervisor would give up, with a vaguer reason
 _LAST_STAMP_US = 2**52  # the year 2112
 _MAX_GAP_NS = 600 * SECOND  # a longer one is the ground station's clock being set
 
@@ -38,7 +39,7 @@ class Autopilot(DeviceSource):
         self._mavlink = link_to(settings.source, settings.baud, settings.system_id)
         self._baud = settings.baud if settings.path else None
         self._poses, self._clock = PoseAssembler(settings.yaw_sigma_deg), AutopilotClock()
-        self._requests, self._sync_due_ns = StreamRequests(self._baud), 0
+        self._requests, self._sync_due_ns, self._posed_ns = StreamRequests(self._baud), 0, 0
 
     async def read(self, link: Link) -> None:
         mavlink, opened_ns = self._mavlink, now_ns()
@@ -48,6 +49,11 @@ class Autopilot(DeviceSource):
                 await asyncio.sleep(_CHECK_S)
                 if (fault := mavlink.fault) and (mavlink.failure or now_ns() - opened_ns > SILENCE_NS):
                     raise DeviceError(fault)
+                if self._posed_ns < opened_ns < now_ns() - _UNANSWERED_NS:
+                    raise DeviceError(
+                        f"The autopilot on {mavlink.name} sends no attitude although asked; "
+                        "check the wire towards it, or set that port's stream rates."
+                    )
                 self.counters.update(dict(self._poses.counters), bad_frames=mavlink.counters["bad_frames"])
                 if (round_trip_ns := self._clock.round_trip_ns) is None:
                     self.counters.pop("timesync_round_trip_s", None)
@@ -62,6 +68,7 @@ class Autopilot(DeviceSource):
             if self._poses.counters["reboots"] > reboots:  # it has forgotten our requests, too
                 self._clock, self._requests = AutopilotClock(), StreamRequests(self._baud)
             link.put(self._clock.map(pose.t_ns, arrival_ns), pack(pose))
+            self._posed_ns = arrival_ns
         self._requests.note(frame.id)
         packets = self._requests.due(arrival_ns, frame.sender, self._mavlink.senders.firmware)
         if arrival_ns >= self._sync_due_ns:

@@ -5,7 +5,7 @@ import signal
 import socket
 import subprocess
 import sys
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
 import cv2
 import numpy as np
@@ -15,10 +15,12 @@ from gdl90_reader import read_gdl90
 
 from airwatch.core.clock import SECOND, now_ns
 from airwatch.core.errors import InputError
-from airwatch.core.messages import Health, Tracks
+from airwatch.core.messages import Health, OwnshipState, Tracks
 from airwatch.daemon.config import load_config
+from airwatch.daemon.outputs import open_outputs
 from airwatch.drivers.boson_codec import FfcMode
 from airwatch.drivers.iq import BLOCK_SAMPLES
+from airwatch.outputs.publisher import Publisher
 from airwatch.sim.autopilot import Autopilot
 from airwatch.sim.boson import BosonPort
 from airwatch.sim.devices import RingCamera, RtlTcpServer
@@ -153,20 +155,44 @@ def test_nothing_but_a_live_run_sends_a_byte(tmp_path):
         camera = (
             f'[sensors.nose]\nkind = "thermal"\nsource = "clips"\nhfov_deg = 24\ncontrol = "{boson.source}"\n'
         )
+        # This leaves its config.toml where the commands below would find it.
         with running_daemon(tmp_path, f"{FIXED}{camera}rate_hz = 3\n{links}") as daemon:
             assert daemon.process.wait() == 0
             assert (
                 "Nothing is sent by MAVLink or GDL 90, because sensor nose plays a recorded file"
                 in daemon.log
             )
-        # Each of these stands in the folder of that config.toml.
+        (tmp_path / "clips/labels.csv").write_text("clip,frame,x,y,w,h,class\n0.png,0,9,9,4,4,drone\n")
         for command in (
-            ["run", "--fast"],
-            ["detect", "thermal", "clips"],
-            ["demo", "--duration", "0.5", "--json"],
+            "run --fast",
+            "detect thermal clips",
+            "eval thermal clips",
+            "demo --duration 0.3 --json",
         ):
-            assert (result := airwatch(*command, cwd=tmp_path)).returncode == 0, result.stderr
+            assert (result := airwatch(*command.split(), cwd=tmp_path)).returncode == 0, result.stderr
+        # The demo's daemon, whose sensors are all live, even if it were handed these links.
+        live = f'{FIXED}[sensors.radio]\nkind = "adsb"\nsource = "ring:none-{os.getpid()}"\n{links}'
+        with ExitStack() as held:
+            config = load(tmp_path, f'{live}[publish]\nbind = "ipc://{tmp_path}/demo"')
+            assert [type(output) for output in open_outputs(config, held, flying=False)] == [Publisher]
         assert (drain(autopilot), drain(display), boson.requests) == ([], [], 0)
+
+
+def test_an_output_that_raises_is_a_warning_and_no_more(tmp_path):
+    def snapshot(t_s, lat_deg):
+        own = OwnshipState(lat_deg=lat_deg, lon_deg=0.0)
+        empty = {key: [] for key in ("alerting_reasons", "alerts", "tracks", "coverage")}
+        return Tracks(t_ns=t_s * SECOND, alerting="full", advice=None, ownship=own, **empty)
+
+    with listener() as (display, port), ExitStack() as held:
+        tables = (
+            f'{FIXED}[gdl90]\nhost = "127.0.0.1"\nport = {port}\n[publish]\nbind = "ipc://{tmp_path}/pub"'
+        )
+        _, output = open_outputs(load(tmp_path, tables), held, flying=True)
+        output.send(snapshot(1, float("nan")))
+        assert output.fault.startswith("GDL 90 output: ValueError")
+        output.send(snapshot(9, 47.0))
+        assert output.fault is None and until(lambda: drain(display))
 
 
 def test_pymavlink_is_not_loaded_unless_it_is_configured():
@@ -197,7 +223,7 @@ def test_an_output_takes_the_settings_of_the_sensor_on_its_link(tmp_path, endpoi
         (FIXED + SEND + 'endpoint = "udp://:14540"', "is not a serial port, udpin://HOST:PORT"),
         (FIXED + SEND + 'endpoint = "/dev/ttyS9"\nbaud = 9600', "at least 57600 baud"),
         (FC.format("/dev/ttyS9") + SEND + "baud = 921600", "set `baud` and `system_id` there alone"),
-        (FC.format("ring:pose"), "MAVLink comes from"),
+        (FC.format("ring:pose"), "an autopilot is read from"),
         (FC.format("udpout:127.0.0.1"), "is not a serial port"),
         ('[sensors.a]\nkind = "ins"\nsource = "/dev/ttyS9"\nsystem_id = 1', 'protocol = "mavlink"'),
         (

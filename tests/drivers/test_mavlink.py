@@ -17,6 +17,7 @@ from airwatch.core.settings.ins import InsSettings
 from airwatch.daemon.config import Config
 from airwatch.daemon.lockstep import run_lockstep
 from airwatch.drivers.ins import open_ins
+from airwatch.drivers.mavlink import ownship
 from airwatch.drivers.mavlink.clock import AutopilotClock
 from airwatch.drivers.mavlink.codec import Encoder, Framer, dialect
 from airwatch.drivers.mavlink.link import MAX_WAITING_PACKETS, link_to
@@ -26,7 +27,7 @@ from airwatch.outputs.base import Output
 from airwatch.sim.autopilot import Autopilot, describe
 from airwatch.sim.devices import SerialDevice
 from airwatch.sim.scenarios import SCENARIOS
-from support import real_data
+from support import PATIENCE_S, real_data
 
 TRUTH = SCENARIOS["traffic"].ownship(1.0)
 HEARTBEAT, GNSS, PRESSURE, ATTITUDE, POSITION, ESTIMATOR = 0, 24, 29, 30, 33, 193
@@ -332,3 +333,24 @@ def test_a_port_that_takes_nothing_never_blocks_a_sender():
                 lambda: link.send([scan] * (MAX_WAITING_PACKETS + 1)) or "flow control" in (link.fault or "")
             )
     assert link.counters["unsent"] > 0
+
+
+def test_an_autopilot_that_cannot_hear_us_is_named(monkeypatch):
+    monkeypatch.setattr(ownship, "_UNANSWERED_NS", 500 * MS)
+    with (
+        SerialDevice(lambda _: wire(epoch())[0], 100 * MS, now_ns()) as deaf,
+        reading(open_ins(InsSettings(source=deaf.source, protocol="mavlink"))) as link,
+    ):
+        assert "sends no attitude although asked" in str(until(lambda: link.error))
+
+
+def test_a_tcp_server_that_hangs_up_is_called_again():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.settimeout(PATIENCE_S)
+        link = link_to(f"tcp:127.0.0.1:{server.getsockname()[1]}", 0, None)
+        with link.held():
+            server.accept()[0].close()
+            with server.accept()[0] as connection:
+                connection.sendall(wire(epoch())[0])
+                until(lambda: link.fault is None)
+                assert Framer().feed(connection.recv(99))[0].id == HEARTBEAT

@@ -40,6 +40,7 @@ def track(number=1, at=(1000.0, 0.0, -50.0), sigma_m=10.0, **fields):
     lat_deg, lon_deg, alt_m = geodetic_from_ecef(ecef_from_geodetic(47, 8, 600) + ecef_from_ned(47, 8) @ at)
     known = {
         "sources": ["thermal"],
+        "address": fields.get("icao"),
         "age_s": 0.2,
         "frame": "ned",
         "azimuth_rad": math.atan2(at[1], at[0]),
@@ -95,9 +96,16 @@ def received(send, *snapshots):
 
 
 def test_a_report_has_what_both_autopilots_need():
-    far = track(at=(20_000.0, 0.0, -50.0), icao="4B1234", callsign="swr 1é\n", label="helicopter", age_s=9.0)
+    far = track(
+        at=(20_000.0, 0.0, -50.0),
+        icao="4B1234",
+        callsign="swr 1é\n",
+        label="helicopter",
+        age_s=9.0,
+        squawk="7000",
+    )
     ((_, report),) = received("traffic", snapshot(tracks=[far]))
-    assert report.flags == 1 | 2 | 4 | 8 | 16 | 128
+    assert (report.flags, report.squawk) == (1 | 2 | 4 | 8 | 16 | 32 | 128, 7000)
     assert (report.ICAO_address, report.callsign, report.emitter_type) == (0x4B1234, "SWR1", 7)
     assert (report.lat / 1e7, report.lon / 1e7) == pytest.approx((far.lat_deg, far.lon_deg), abs=1e-7)
     assert report.altitude / 1e3 == pytest.approx(far.alt_ellipsoid_m - 48, abs=0.5)
@@ -113,6 +121,8 @@ def test_a_report_has_what_both_autopilots_need():
         track(velocity_ned_mps=None),
         track(velocity_ned_mps=(math.nan, 0.0, 0.0)),
         track(label="bird"),
+        track(label="ground"),
+        track(icao="4B1234", altitude_datum="mixed", alt_ellipsoid_m=None),
         track(icao="4B1234", on_ground=True),
         track(icao="4B1234", range_m=None, range_sigma_m=None, position_ned_m=None),
     ],
@@ -308,7 +318,7 @@ def test_a_display_is_shown_no_empty_sky_by_a_blind_daemon():
 
 
 def test_without_own_position_a_display_still_gets_what_is_heard():
-    heard = Track(id=1, sources=["adsb"], age_s=0.0, icao="4B1234", lat_deg=-33.0, lon_deg=180.0)
+    heard = Track(id=1, sources=["adsb"], age_s=0.0, address="~4B1234", lat_deg=-33.0, lon_deg=180.0)
     beat, own, traffic = displayed(snapshot(tracks=[heard], own=None, alerting="unavailable"))
     assert beat["status"] == 0x41 and (own["lat_deg"], own["nic"], own["height_m"]) == (0, 0, None)
     assert (traffic["lat_deg"], traffic["lon_deg"]) == pytest.approx((-33, -180), abs=1e-4)

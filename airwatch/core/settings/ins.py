@@ -33,7 +33,7 @@ class InsSettings(SensorSettings, kw_only=True, frozen=True, tag="ins"):
 
     def __post_init__(self) -> None:
         if self.is_mavlink and self.path is None and parse_endpoint(self.source).scheme == "serial":
-            raise ValueError("MAVLink comes from a serial port, a network address or a .tlog file")
+            raise ValueError("an autopilot is read from a serial port, a network address or a .tlog file")
         if self.system_id is not None and not self.is_mavlink:
             raise ValueError('`system_id` can be given only with protocol = "mavlink"')
         if self.yaw_sigma_deg is not None and not (self.is_mavlink or self.source == "fixed"):

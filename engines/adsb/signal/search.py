@@ -8,9 +8,9 @@ from numpy import float32 as f32
 from numpy import uintp as at
 
 from airwatch.core.arrays import Array, Floats32
-from airwatch.engines.adsb.signal.compiling import entry
 from airwatch.engines.adsb.signal import carrier, correction, pulses
 from airwatch.engines.adsb.signal.carrier import IN_PHASE, QUADRATURE, WEIGHT, project, strongest_line
+from airwatch.engines.adsb.signal.compiling import entry
 from airwatch.engines.adsb.signal.correction import MOST_DOUBT, decide, repair
 from airwatch.engines.adsb.signal.equaliser import equalise, synchronise
 from airwatch.engines.adsb.signal.preamble import best_preamble, start_from_end

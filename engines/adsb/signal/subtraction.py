@@ -4,8 +4,8 @@ from numpy import float32 as f32
 from numpy import uintp as at
 
 from airwatch.core.arrays import Array, Floats32
-from airwatch.engines.adsb.signal.compiling import step
 from airwatch.engines.adsb.signal.carrier import COSINE, IN_PHASE, QUADRATURE, SINE, WEIGHT
+from airwatch.engines.adsb.signal.compiling import step
 from airwatch.engines.adsb.signal.pulses import EARLY, LATE, PHASES, PREAMBLE_US, TAPS, TAPS_BEFORE, WINDOW
 
 _FIT_TAPS = 5
