@@ -60,7 +60,9 @@ class PoseAssembler:
         if (role := _ROLES.get(frame.id)) is None:
             return None
         packet, self._now_ns = frame.decode(), arrival_ns
-        posing = role == "attitude" or (role == "position" and not self._fresh("attitude"))
+        # The first position after a gap waits, because an attitude is probably just behind it.
+        alone = role == "position" and self._fresh("position") and not self._fresh("attitude")
+        posing = role == "attitude" or bool(alone)
         if role in ("attitude", "position") and self._previous:
             step_ms = packet.time_boot_ms - self._previous.t_ns // MS
             if step_ms < -_REBOOT_MS:

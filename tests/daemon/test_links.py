@@ -13,6 +13,7 @@ import pytest
 from fake_link import until
 from gdl90_reader import read_gdl90
 
+from airwatch.client import Client
 from airwatch.core.clock import SECOND, now_ns
 from airwatch.core.errors import InputError
 from airwatch.core.messages import Health, OwnshipState, Tracks
@@ -20,7 +21,6 @@ from airwatch.daemon.config import load_config
 from airwatch.daemon.outputs import open_outputs
 from airwatch.drivers.boson_codec import FfcMode
 from airwatch.drivers.iq import BLOCK_SAMPLES
-from airwatch.outputs.publisher import Publisher
 from airwatch.sim.autopilot import Autopilot
 from airwatch.sim.boson import BosonPort
 from airwatch.sim.devices import RingCamera, RtlTcpServer
@@ -28,7 +28,7 @@ from airwatch.sim.payload import RADIO_RATE_HZ
 from airwatch.sim.radio import RadioRenderer
 from airwatch.sim.scenarios import swaying_north
 from airwatch.sim.world import Aircraft, World
-from support import airwatch, running_daemon
+from support import AIRWATCH, Daemon, airwatch, running_daemon
 
 # It keeps station just ahead, so it is an alert however long the daemon takes to start.
 INTRUDER = Aircraft((200, 0, -140), (15, 0, 0), icao=0x4B1234, callsign="NEAR1")
@@ -172,9 +172,16 @@ def test_nothing_but_a_live_run_sends_a_byte(tmp_path):
             assert (result := airwatch(*command.split(), cwd=tmp_path)).returncode == 0, result.stderr
         # The demo's daemon, whose sensors are all live, even if it were handed these links.
         live = f'{FIXED}[sensors.radio]\nkind = "adsb"\nsource = "ring:none-{os.getpid()}"\n{links}'
-        with ExitStack() as held:
-            config = load(tmp_path, f'{live}[publish]\nbind = "ipc://{tmp_path}/demo"')
-            assert [type(output) for output in open_outputs(config, held, flying=False)] == [Publisher]
+        endpoint = f"ipc://{tmp_path}/demo"
+        load(tmp_path, f'{live}[publish]\nbind = "{endpoint}"\ncommand_bind = "{endpoint}-commands"')
+        command = [AIRWATCH, "run", "--demo", "-c", tmp_path / "c.toml"]
+        with Client(endpoint, stale_after_s=10) as client, subprocess.Popen(command) as process:
+            try:
+                Daemon(process, client, tmp_path / "log").wait_for(
+                    Health, lambda health: health.uptime_s > 0.5
+                )
+            finally:
+                process.terminate()
         assert (drain(autopilot), drain(display), boson.requests) == ([], [], 0)
 
 
