@@ -1,3 +1,4 @@
+import logging
 import signal
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
@@ -29,6 +30,8 @@ def run(
         from airwatch.daemon.lockstep import run_lockstep
         from airwatch.daemon.outputs import open_outputs
 
+        if not demo:  # there may be no subscriber to tell that a sensor is blind
+            logging.getLogger("airwatch.daemon.health").setLevel(logging.DEBUG)
         settings = load_config(config)
         if fast:
             outputs = open_outputs(settings, held, flying=False)

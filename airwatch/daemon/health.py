@@ -1,14 +1,19 @@
 """The health of one sensor, judged by the data that flows from it."""
 
+import logging
 from collections import Counter
 
-from airwatch.core.clock import SECOND
+from airwatch.core.clock import MS, SECOND
 from airwatch.core.messages import SensorHealth, SensorState
 from airwatch.core.observations.base import Observation
 from airwatch.drivers.base import Source
 
+log = logging.getLogger(__name__)
+
 _LOSS_WINDOW_NS = 2 * SECOND
 _TOLERATED_SKIPS = 0.1  # a camera that skips an occasional frame still sees everything
+_LATE_NS, _USELESS_NS = SECOND, 2500 * MS  # from capture to fusion; the tracker takes no older frame
+_LOG_PERIOD_NS = 10 * SECOND
 
 
 class Monitor:
@@ -33,6 +38,7 @@ class Monitor:
         self._window = (0, 0, 0)  # its start, and the samples and drops counted by then
         self._rate_hz: float | None = None
         self._lossy = False
+        self._logged_state, self._log_due_ns = "ok", 0
 
     def received(self, now_ns: int) -> None:
         if self.received_ns is None or now_ns - self.received_ns > self.timeout_ns:
@@ -43,6 +49,9 @@ class Monitor:
     def observed(self, observation: Observation, now_ns: int) -> None:
         self._last, self._observed_ns = observation, now_ns
         self.counters["processed"] += 1
+        if observation.state != self._logged_state and now_ns >= self._log_due_ns:
+            self._logged_state, self._log_due_ns = observation.state, now_ns + _LOG_PERIOD_NS
+            log.debug("%s is %s", self.name, ": ".join(filter(None, (observation.state, observation.reason))))
 
     def report(self, now_ns: int) -> SensorHealth:
         self._roll_window(now_ns)
@@ -76,6 +85,11 @@ class Monitor:
             return "blind", "no sample has been processed yet"
         if now_ns - self._observed_ns > self.timeout_ns:
             return "blind", "its engine has stalled"
+        age_ns = self._observed_ns - self._last.t_ns
+        if age_ns > _USELESS_NS:
+            return "blind", f"its samples are over {_USELESS_NS / SECOND:g} s old"
+        if self._last.state == "ok" and age_ns > _LATE_NS:
+            return "degraded", f"its samples are over {_LATE_NS / SECOND:g} s old"
         if self._last.state == "ok" and (self._lossy or self._window_is_lossy()):
             return "degraded", "samples are being dropped"
         if self._last.state == "ok" and self.device_degraded:

@@ -41,8 +41,11 @@ def test_each_sensor_can_fall_silent_and_return_while_the_others_go_on(tmp_path,
         for name, device in {"nose": payload.camera, "radio": payload.radio, "ins": payload.ins}.items():
             daemon.wait_for(Health, lambda health: working(health) == everything)
             device.silent = True
-            health = daemon.wait_for(Health, lambda h, name=name: sensor(h, name).state == "lost")
-            assert (working(health), health.healthy) == (everything - {name}, False)
+            # The radio reconnects a second after a pause, and that may fall just now.
+            health = daemon.wait_for(
+                Health, lambda h, n=name: sensor(h, n).state == "lost" and working(h) == everything - {n}
+            )
+            assert not health.healthy
             snapshot = daemon.wait_for(Tracks)
             assert snapshot.alerting != "full"
             assert any(reason.startswith(f"{name} is lost") for reason in snapshot.alerting_reasons)

@@ -138,6 +138,12 @@ def test_a_ground_station_ranges_traffic_and_ends_with_its_files(flight, tmp_pat
     assert airwatch("run", "--fast", "-c", tmp_path / "config.toml").returncode == 0
 
 
+def test_a_capture_at_the_wrong_rate_does_not_end_in_silence(flight, tmp_path):
+    radio = flight[flight.index("[sensors.radio]") : flight.index("[sensors.ins]")]
+    (tmp_path / "c.toml").write_text(f'{radio}rate_hz = 2_000_000\n[publish]\nbind = "ipc://{tmp_path}/p"')
+    assert "2400000 samples a second" in airwatch("run", "--fast", "-c", tmp_path / "c.toml").stderr
+
+
 def test_offset_and_latency_move_a_files_times(flight, tmp_path):
     camera = flight.partition("[sensors.radio]")[0] + "offset_s = 2\nlatency_s = 0.05\n"
     messages = lockstep(tmp_path, camera)
