@@ -90,6 +90,9 @@ class EngineWorker:
         if not self.given_up:
             self._monitor.counters["engine_restarts"] += 1
             self._start(None)
+            written = self._inlet.ring.written  # the fresh thread starts after these
+            self._inlet.lose(max(written - self._done, 0))
+            self._done = max(self._done, written)
 
     def stop(self) -> None:
         self._retired.set()

@@ -1,5 +1,6 @@
 """Engines that raise or hang."""
 
+import math
 import threading
 import time
 from contextlib import closing
@@ -40,7 +41,7 @@ def run_until(tmp_path, monkeypatch):
     """Feeds a sensor whose engines come from a list, until a condition holds. Returns each report on the way."""
     monkeypatch.setattr(workers, "_STUCK_NS", 100 * MS)
 
-    def run(engines, condition):
+    def run(engines, condition, samples=math.inf):
         pipeline = Pipeline(Config(sensors={"ins": SETTINGS}), [], "live", "test")
         channel, fusion, reports = pipeline.channels["ins"], workers.FusionWorker(pipeline), []
         channel.make_engine, channel.monitor.timeout_ns = lambda: engines.pop(0), 150 * MS
@@ -52,7 +53,8 @@ def run_until(tmp_path, monkeypatch):
             )
             while not (reports and condition(worker, reports[-1])):
                 assert time.monotonic() < deadline_s
-                inlet.put(now_ns(), pack(OwnshipState(roll_rad=0.0, pitch_rad=0.0)))
+                if inlet.ring.written < samples:
+                    inlet.put(now_ns(), pack(OwnshipState(roll_rad=0.0, pitch_rad=0.0)))
                 worker.check()
                 reports.append(channel.monitor.report(now_ns()))
                 time.sleep(0.01)
@@ -75,3 +77,8 @@ def test_after_three_fresh_engines_the_daemon_gives_up(run_until, caplog):
     assert reports[-1].counters["engine_restarts"] == 3
     assert (reports[-1].state, reports[-1].reason) == ("blind", "RuntimeError: CUDA error: illegal address")
     assert len(caplog.records) < 10 < reports[-1].counters["engine_errors"]
+
+
+def test_a_file_can_end_though_its_last_samples_went_with_a_hung_engine(run_until):
+    engines = [Faulty(threading.Event().wait), PoseEngine(SETTINGS)]
+    assert run_until(engines, lambda worker, _: worker.idle, samples=3)[-1].counters["dropped"] == 3
