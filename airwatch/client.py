@@ -23,6 +23,7 @@ _Message = TypeVar("_Message", bound=Message, covariant=True)
 _DECODERS = {topic.encode(): msgspec.msgpack.Decoder(kind) for topic, kind in TOPICS.items()}
 _MAX_MESSAGE_BYTES = 16 << 20
 _MAX_DRAINED = 10_000
+_NO_DELAY = ("", 0, 0)  # its run, its value, and when it was last revised
 
 
 class StaleError(AirwatchError, TimeoutError):
@@ -59,11 +60,8 @@ class _Subscription:
             self.close()
             raise
         self._last: dict[str, tuple[str, int]] = {}  # the run and number last handed out, by topic
-        self._least_delay: tuple[str, int, int] = (
-            "",
-            0,
-            0,
-        )  # its run, its value, and when it was last revised
+        self._heard: dict[str, int] = {}  # the number last read, by topic
+        self._least_delay = _NO_DELAY
         self._current_ns = self._watched_ns = time.monotonic_ns()  # last heard, and last seen empty
 
     def close(self) -> None:
@@ -81,6 +79,7 @@ class _Subscription:
             if topic not in _DECODERS or len(payload) != 1:
                 continue
             message = self._decode(topic, payload[0])
+            self._notice_repeat(message)
             age_s = self._age_s(message)
             if age_s > self.stale_after_s:
                 continue
@@ -101,6 +100,15 @@ class _Subscription:
         if message.v != FORMAT_VERSION:
             raise AirwatchError(f"{self.endpoint} speaks wire format {message.v}; upgrade this client.")
         return message
+
+    def _notice_repeat(self, message: Message) -> None:
+        """An offline run has the same id each time, so only its numbers show that it has begun again."""
+        if message.run_id != self._least_delay[0]:
+            self._heard = {}
+        elif message.seq < self._heard.get(message.topic, 0):
+            self._heard, self._least_delay = {}, _NO_DELAY
+            self._last = dict.fromkeys(self._last, ("", 0))
+        self._heard[message.topic] = message.seq
 
     def _age_s(self, message: Message) -> float:
         """Delay beyond the least seen in this run. The daemon's clock may be another machine's."""

@@ -51,6 +51,16 @@ def test_gaps_and_restarts_are_told(publisher, client):
     ]
 
 
+def test_an_offline_run_that_is_repeated_is_a_new_run_though_it_has_the_same_id(publisher, client):
+    for message in (ownship(7), ownship(2, age_s=60)):  # its times start again too
+        publisher.send(message)
+    updates = [client.receive(2) for _ in range(2)]
+    assert [(u.message.seq, u.restarted, u.age_s < 30) for u in updates] == [
+        (7, False, True),
+        (2, True, True),
+    ]
+
+
 def test_messages_that_have_waited_too_long_are_skipped_and_counted(publisher, client):
     for message in (ownship(1, age_s=60), ownship(2, age_s=5)):
         publisher.send(message)
