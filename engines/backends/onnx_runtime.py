@@ -7,6 +7,7 @@ import onnxruntime
 from airwatch.core.arrays import Floats32
 from airwatch.core.errors import InputError
 from airwatch.core.files import check_readable
+from airwatch.engines.backends.checks import checked_finite
 
 
 class OnnxRuntimeModel:
@@ -28,7 +29,7 @@ class OnnxRuntimeModel:
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
 
     def run(self, batch: Floats32) -> list[Floats32]:
-        return list(self._session.run(None, {self._input_name: batch}))
+        return checked_finite(list(self._session.run(None, {self._input_name: batch})))
 
     def close(self) -> None:
         """Nothing is held that the garbage collector does not free."""

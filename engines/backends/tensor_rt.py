@@ -15,6 +15,7 @@ from airwatch.core.arrays import Floats32
 from airwatch.core.errors import AirwatchError
 from airwatch.core.files import write_atomically
 from airwatch.core.settings.inference import InferenceSettings
+from airwatch.engines.backends.checks import checked_finite
 
 _Result = TypeVar("_Result")
 _Request = tuple[Floats32, Future[list[Floats32]]]
@@ -117,10 +118,7 @@ class _Session:
         for output in self._outputs:
             self._cuda.memcpy_dtoh_async(output.host, output.device, self._stream)
         self._stream.synchronize()
-        results = [np.array(output.host, np.float32) for output in self._outputs]
-        # NaN scores compare below every threshold, and would pass for an empty sky.
-        _checked(all(np.isfinite(result).all() for result in results), "gave values that are not finite")
-        return results
+        return checked_finite([np.array(output.host, np.float32) for output in self._outputs])
 
     def _load_engine(self, trt: Any, path: Path, settings: InferenceSettings, gpu: str) -> Any:
         """From the cache if it is there and whole. An engine fits only one GPU model and TensorRT version."""

@@ -100,6 +100,17 @@ def test_a_gpu_that_fails_in_flight_raises_instead_of_finding_nothing(gpu, step,
     model.close()
 
 
+def test_the_cpu_backend_too_raises_on_values_that_are_not_finite(tmp_path):
+    graph = onnx.load(SHIPPED_MODELS / "thermal.onnx")
+    for weights in graph.graph.initializer:  # as training leaves them when it diverges
+        if weights.data_type == onnx.TensorProto.FLOAT:
+            weights.CopyFrom(onnx.numpy_helper.from_array(np.full(weights.dims, np.nan, "f4"), weights.name))
+    onnx.save(graph, tmp_path / "model.onnx")
+    model = load_model("thermal", tmp_path / "model.onnx", InferenceSettings(backend="onnxruntime"))
+    with pytest.raises(AirwatchError, match="not finite"):
+        model.run(random_batch("thermal"))
+
+
 def test_tensorrt_that_is_configured_but_absent_is_an_error(monkeypatch):
     monkeypatch.setitem(sys.modules, "pycuda", None)
     with pytest.raises(AirwatchError, match="pycuda"):
