@@ -42,7 +42,8 @@ def main() -> None:
     except BrokenPipeError:  # the reader, such as `head`, has had enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except OSError as error:
-        print(printable(f"{error}."), file=sys.stderr)
-        sys.exit(1)
+        about_file = f"Cannot use {error.filename} ({error.strerror}); check the path and its permissions."
+        print(printable(about_file if error.filename else f"{error}."), file=sys.stderr)
+        sys.exit(2 if error.filename else 1)
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)

@@ -9,6 +9,8 @@ from airwatch.core.errors import InputError
 def check_readable(path: Path) -> None:
     """Raise unless `path` is a file with something in it."""
     try:
+        if path.is_fifo():  # a look at its start would use that up
+            raise InputError(f"{path} is a pipe; save what it carries to a file first.")
         with path.open("rb") as file:
             empty = not file.read(1)
     except OSError as error:

@@ -1,3 +1,4 @@
+import os
 import re
 import tomllib
 
@@ -100,6 +101,14 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path):
         (CAMERA.replace("nose", '"../nose"'), "plain name"),
         (CAMERA + "oops\n", "line 5"),
         ('[sensors.here]\nkind = "ins"\nsource = "fixed"\nlat_deg = 1', "needs all of `lat_deg`"),
+        (
+            '[sensors.r]\nkind = "adsb"\nsource = "a"\nformat = "cu8"',
+            "'cu8' is not one of 'f32', 's16', 'u8'",
+        ),
+        (CAMERA.replace("clip", "~no-such-user/clip"), "names no user"),
+        (CAMERA.replace("clip", "a\\u0000"), "NUL"),
+        pytest.param(CAMERA + "x = " + "[" * 3000, "not valid TOML", id="deep"),
+        pytest.param(CAMERA + "x = " + "1" * 5000, "not valid TOML", id="long"),
         ("[publish]", "must name 1 to 16 sensors"),
         ("", "is empty"),
         (CAMERA.encode("utf-16"), "not UTF-8"),
@@ -119,6 +128,12 @@ def test_run_refuses_a_missing_or_empty_file_in_one_sentence(tmp_path, kind, con
     tables = f'[sensors.a]\nkind = "{kind}"\nsource = "input"\n{lens}\n[publish]\nbind = "ipc://{tmp_path}/p"'
     (tmp_path / "c.toml").write_text(tables)
     assert_refused(airwatch("run", "-c", tmp_path / "c.toml"), str(tmp_path / "input"), words)
+
+
+def test_a_pipe_is_refused_before_its_start_is_lost(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(InputError, match="is a pipe"):
+        load_config(tmp_path / "pipe")
 
 
 def test_bad_usage_is_one_sentence(tmp_path):

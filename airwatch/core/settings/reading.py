@@ -23,7 +23,7 @@ def read_toml(path: Path, table_type: type[_Table]) -> _Table:
 def parse_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(read_text(path))
-    except tomllib.TOMLDecodeError as error:
+    except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from None
 
 
@@ -44,7 +44,14 @@ def convert_table(raw: object, table_type: type[_Table], path: Path, prefix: str
 
 
 def resolve_path(value: str, config_path: Path) -> Path:
-    return config_path.absolute().parent / Path(value).expanduser()
+    if "\0" in value:
+        raise InputError(f"{config_path}: the path {value!r} holds a NUL; remove it.")
+    try:
+        return config_path.absolute().parent / Path(value).expanduser()
+    except RuntimeError:
+        raise InputError(
+            f"{config_path}: the ~ of {value} names no user; write ~/ or the whole path."
+        ) from None
 
 
 def _explain(problem: str, key: str, table_type: type) -> str:
@@ -62,8 +69,10 @@ def _explain(problem: str, key: str, table_type: type) -> str:
         choices = [
             repr(value)
             for field in _fields(inspect.type_info(table_type))
-            if field.name == key.rpartition(".")[2] and isinstance(field.type, inspect.LiteralType)
-            for value in field.type.values
+            if field.name == key.rpartition(".")[2]
+            for member in getattr(field.type, "types", [field.type])  # an optional key is a union
+            if isinstance(member, inspect.LiteralType)
+            for value in member.values
         ]
         problem = f"{problem.removeprefix('Invalid enum value ')} is not one of {', '.join(choices)}"
     problem = problem.replace(" | null", "")  # TOML has no null
