@@ -8,6 +8,7 @@ from airwatch.core.arrays import Array
 from airwatch.core.clock import SECOND, now_ns
 from airwatch.core.errors import DeviceError
 from airwatch.core.ring import RingReader
+from airwatch.core.samples import Sample
 from airwatch.drivers.base import DeviceSource, Link, run_blocking
 
 _POLL_S = 0.001
@@ -38,8 +39,11 @@ class RingSource(DeviceSource):
                         )
                     link.lose(ring.missed - missed)
                     missed = ring.missed
-                    link.put(sample.t_ns, self._prepare(sample.data))
+                    self._deliver(link, sample)
                 elif ring.replaced:
                     raise DeviceError(f"The writer of {ring.path} has closed it; start that program again.")
                 else:
                     stop.wait(_POLL_S)
+
+    def _deliver(self, link: Link, sample: Sample) -> None:
+        link.put(sample.t_ns, self._prepare(sample.data))

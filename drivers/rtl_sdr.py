@@ -21,6 +21,7 @@ FREQUENCY_HZ = 1_090_000_000
 _BLOCK_BYTES = BLOCK_SAMPLES * 2
 _DRIFT = 200e-6  # twice what a poor crystal does
 _LOSS_WINDOW_NS, _LEAST_LOSS_NS = 500 * MS, 10 * MS
+_WEDGED_S = 0.3
 _SET_FREQUENCY, _SET_RATE, _SET_MANUAL_GAIN, _SET_GAIN, _SET_PPM, _SET_BIAS_TEE = 1, 2, 3, 4, 5, 14
 
 
@@ -82,6 +83,14 @@ class RtlSdrDongle(_RtlSource):
     def _receive(self, link: Link, stop: threading.Event) -> None:
         sdr, blocks = self._open(), _Blocks(link, self.period_ns)
         errors: list[Exception] = []
+        returned = threading.Event()
+
+        def cancel_if_wedged() -> None:
+            """A dongle that has stopped calling back would otherwise stay claimed for good."""
+            stop.wait()
+            if not returned.wait(_WEDGED_S):
+                sdr.read_async_canceling = True  # or a failure would close it under the reading thread
+                sdr.cancel_read_async()
 
         def on_block(buffer: Any, _: object) -> None:
             try:
@@ -101,10 +110,12 @@ class RtlSdrDongle(_RtlSource):
             if self._settings.ppm:  # librtlsdr calls an unchanged correction an error
                 sdr.freq_correction = self._settings.ppm
             sdr.set_bias_tee(self._settings.bias_tee)
+            threading.Thread(target=cancel_if_wedged, name="rtlsdr-cancel", daemon=True).start()
             sdr.read_bytes_async(on_block, _BLOCK_BYTES)
         except OSError as error:
             errors.append(DeviceError(f"The RTL-SDR failed ({error}); check its USB connection."))
         finally:
+            returned.set()
             sdr.close()
         raise errors[0] if errors else DeviceError("The RTL-SDR stopped sending; check its USB connection.")
 

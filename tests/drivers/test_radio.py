@@ -8,28 +8,20 @@ import time
 
 import numpy as np
 import pytest
+from fake_link import KeptLink, reading, until
 
 from airwatch.core.clock import MS, SECOND, now_ns
 from airwatch.core.errors import DeviceError, InputError
+from airwatch.core.ring import RingWriter
 from airwatch.core.settings.adsb import AdsbSettings
 from airwatch.drivers import rtl_sdr
 from airwatch.drivers.iq import BLOCK_SAMPLES, IqFile, block_period_ns
+from airwatch.drivers.radio import open_radio
 from airwatch.sim.devices import RtlTcpServer
 from support import PATIENCE_S
 
 PERIOD_NS = block_period_ns(AdsbSettings(source="rtlsdr"))
 NOISE = np.random.default_rng(0).integers(120, 136, (BLOCK_SAMPLES + 1000, 2), "u1")
-
-
-class Link:
-    def __init__(self):
-        self.blocks, self.lost = [], 0
-
-    def put(self, t_ns, data):
-        self.blocks.append((t_ns, data))
-
-    def lose(self, samples):
-        self.lost += samples
 
 
 class Library:
@@ -89,8 +81,8 @@ async def read_until(source, link, condition):
 
 
 def test_a_dongle_is_tuned_read_and_closed_when_unplugged(library):
-    link = read_until_unplugged(Link(), ppm=-7, bias_tee=True)
-    assert [(data.shape, data.max()) for _, data in link.blocks] == [
+    link = read_until_unplugged(KeptLink(), ppm=-7, bias_tee=True)
+    assert [(data.shape, data.max()) for _, data in link.samples] == [
         ((BLOCK_SAMPLES, 2), k) for k in range(3)
     ]
     wanted = {
@@ -105,20 +97,45 @@ def test_a_dongle_is_tuned_read_and_closed_when_unplugged(library):
 
 
 def test_stopping_releases_the_dongle(library):
-    library.blocks, link = 10**6, Link()
-    asyncio.run(read_until(rtl_sdr.RtlSdrDongle(AdsbSettings(source="rtlsdr")), link, lambda: link.blocks))
+    library.blocks, link = 10**6, KeptLink()
+    asyncio.run(read_until(rtl_sdr.RtlSdrDongle(AdsbSettings(source="rtlsdr")), link, lambda: link.samples))
     assert library.closed.wait(PATIENCE_S)
     assert "cancel_async" in library.calls
+
+
+def test_a_dongle_that_has_wedged_is_released_so_that_it_can_be_opened_again(library):
+    entered = threading.Event()
+    library.rtlsdr_read_async = lambda *_: entered.set() or until(lambda: "cancel_async" in library.calls)
+    asyncio.run(read_until(rtl_sdr.RtlSdrDongle(AdsbSettings(source="rtlsdr")), KeptLink(), entered.is_set))
+    assert library.closed.wait(PATIENCE_S)
+
+
+@pytest.mark.parametrize(
+    ("rows", "blocks", "lost"), [(BLOCK_SAMPLES, 41, 0), (BLOCK_SAMPLES // 2, 41, 19), (0, 1, 37)]
+)
+def test_a_ring_that_carries_only_part_of_the_signal_is_noticed(tmp_path, rows, blocks, lost):
+    with (
+        RingWriter(f"{tmp_path}/iq", slot_bytes=NOISE.nbytes, slots=64) as ring,
+        reading(open_radio(AdsbSettings(source=f"ring:{tmp_path}/iq"))) as link,
+    ):
+        until(lambda: ring.write(now_ns(), NOISE[0]) or link.samples)  # attached
+        start_ns = now_ns() - 41 * PERIOD_NS
+        for k in range(40):
+            ring.write(start_ns + k * PERIOD_NS + k % 3 * MS, NOISE[:rows])
+        ring.write(start_ns + 40 * PERIOD_NS, NOISE[:1])
+        until(lambda: link.samples[-1][0] == start_ns + 40 * PERIOD_NS)
+    assert sum(data.ndim == 2 for _, data in link.samples) == blocks
+    assert link.lost == pytest.approx(lost, abs=lost / 10)
 
 
 def test_a_missing_dongle_is_explained(library):
     library.open_result = -6
     with pytest.raises(DeviceError, match="dvb_usb_rtl28xxu"):
-        asyncio.run(rtl_sdr.RtlSdrDongle(AdsbSettings(source="rtlsdr")).read(Link()))
+        asyncio.run(rtl_sdr.RtlSdrDongle(AdsbSettings(source="rtlsdr")).read(KeptLink()))
 
 
 def test_an_error_in_the_callback_is_not_swallowed(library):
-    link = Link()
+    link = KeptLink()
     link.put = lambda *_: 1 / 0
     with pytest.raises(ZeroDivisionError):
         asyncio.run(rtl_sdr.RtlSdrDongle(AdsbSettings(source="rtlsdr")).read(link))
@@ -140,16 +157,16 @@ def test_samples_lost_unannounced_are_counted(library, monkeypatch, late_ns, los
     library.blocks = 300
     arrivals_ns = [SECOND + k * PERIOD_NS + late_ns(k) for k in range(library.blocks)]
     monkeypatch.setattr(rtl_sdr, "now_ns", iter(arrivals_ns).__next__)
-    link = read_until_unplugged(Link())
+    link = read_until_unplugged(KeptLink())
     assert link.lost == lost
-    assert 0 <= arrivals_ns[-1] - PERIOD_NS - link.blocks[-1][0] < 20 * MS
+    assert 0 <= arrivals_ns[-1] - PERIOD_NS - link.samples[-1][0] < 20 * MS
 
 
 def test_rtl_tcp_is_tuned_and_read_until_it_closes():
-    link = Link()
+    link = KeptLink()
 
     def unplug_once_tuned():
-        if len(link.blocks) > 2 and len(server.commands) == 6:
+        if len(link.samples) > 2 and len(server.commands) == 6:
             server.unplug()
 
     with RtlTcpServer(lambda _: NOISE[:BLOCK_SAMPLES], PERIOD_NS, now_ns()) as server:
@@ -157,11 +174,11 @@ def test_rtl_tcp_is_tuned_and_read_until_it_closes():
         with pytest.raises((DeviceError, OSError)):
             asyncio.run(read_until(client, link, unplug_once_tuned))
     assert server.commands == {1: 1_090_000_000, 2: 2_400_000, 3: 1, 4: 402, 5: -7, 14: 0}
-    assert all(np.array_equal(data, NOISE[:BLOCK_SAMPLES]) for _, data in link.blocks)
+    assert all(np.array_equal(data, NOISE[:BLOCK_SAMPLES]) for _, data in link.samples)
 
 
 def test_rtl_tcp_that_falls_behind_is_counted_and_dropped():
-    link = Link()
+    link = KeptLink()
     with RtlTcpServer(lambda _: NOISE[:BLOCK_SAMPLES], 5 * PERIOD_NS, now_ns()) as server:
         client = rtl_sdr.RtlTcpClient(AdsbSettings(source=server.source))
         with pytest.raises(DeviceError, match="behind"):
