@@ -17,6 +17,7 @@ SLOT_BYTES = 512 * MAX_RECORDS
 HEARTBEAT_NS = 200 * MS
 
 _PAUSE_S = 0.02  # between samples, so that a flood waits in the socket and does not overrun the ring
+_READ_BYTES, _MOST_FULL_READS = 65_536, 4  # more in a row, and it is falling behind
 # A server that vanishes without closing is noticed after 1 + 2 seconds.
 _KEEP_ALIVE = {socket.TCP_KEEPIDLE: 1, socket.TCP_KEEPINTVL: 1, socket.TCP_KEEPCNT: 2}
 
@@ -36,12 +37,15 @@ class FeedClient(DeviceSource):
             connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
             for option, value in _KEEP_ALIVE.items():
                 connection.setsockopt(socket.IPPROTO_TCP, option, value)
+            full_reads = 0
             while True:
-                data = await self._receive(reader)
-                t_ns, records = (
-                    now_ns(),
-                    [Record(entry.content) for entry in codec.feed(data)] if data else [],
+                data, t_ns = await self._receive(reader), now_ns()
+                full_reads = full_reads + 1 if len(data) == _READ_BYTES else 0
+                behind = full_reads > _MOST_FULL_READS
+                link.set_degraded(
+                    "it sends more than can be read, so its messages are late" if behind else None
                 )
+                records = [Record(entry.content) for entry in codec.feed(data)] if data else []
                 for name in codec.counters:
                     self.counters[name] = self.counters.get(name, 0) + codec.counters[name]
                     codec.counters[name] = 0
@@ -50,14 +54,14 @@ class FeedClient(DeviceSource):
                     codec.unreadable = 0
                     await asyncio.sleep(_PAUSE_S)
 
-    async def _receive(self, reader: asyncio.StreamReader) -> bytes | None:
-        """None if the connection stands but is quiet."""
+    async def _receive(self, reader: asyncio.StreamReader) -> bytes:
+        """Nothing, if the connection stands but is quiet."""
         deadline = asyncio.timeout(HEARTBEAT_NS / SECOND)
         try:
             async with deadline:
-                if data := await reader.read(65_536):
+                if data := await reader.read(_READ_BYTES):
                     return data
         except OSError:  # a failed keep-alive is a TimeoutError too
             if deadline.expired():
-                return None
+                return b""
         raise DeviceError(f"The connection to {self._url} has ended; check its server and the network.")

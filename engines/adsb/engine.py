@@ -39,6 +39,7 @@ class AdsbEngine(Engine):
         self._window: tuple[int, Counter[str]] | None = None  # its start, and the counters then
         self._readings: dict[str, float] = {}
         self._verdict: _Verdict = ("ok", None)
+        self._bad_since_good = 0  # up to the last window's end
         if expect_iq and not settings.feed:
             _ = self._demodulator  # compiles
 
@@ -149,7 +150,8 @@ class AdsbEngine(Engine):
         self._traffic.expire(t_ns)
         self._readings = {"message_rate_hz": round(recent["messages"] * SECOND / (t_ns - start_ns), 1)}
         bad, good = recent["records_unreadable"] + recent["frames_bad"], recent["messages"]
-        if not good and (bad > 3 or self._verdict[0] == "blind"):
+        self._bad_since_good = 0 if good else self._bad_since_good + bad
+        if self._bad_since_good > 3:
             self._verdict = ("blind", "nothing that it sends can be read; check the protocol and the port")
         elif bad > 3 + good:
             self._verdict = ("degraded", "most of what it sends is corrupt")

@@ -6,8 +6,16 @@ from pathlib import Path
 
 import pytest
 from adsb_support import Flight, beast
+from fake_link import reading, until
 
+from airwatch.core.clock import SECOND
 from airwatch.core.messages import Health, Tracks
+from airwatch.core.mode_s import Batch, Record
+from airwatch.core.observations.base import Cue
+from airwatch.core.samples import Sample, pack
+from airwatch.core.settings.adsb import AdsbSettings
+from airwatch.drivers.adsb_feed import FeedClient
+from airwatch.engines.adsb.engine import AdsbEngine
 from airwatch.sim import squitters
 from support import PATIENCE_S, running_daemon
 
@@ -88,3 +96,21 @@ def test_a_log_plays_in_the_daemon_through_its_quiet_spells(tmp_path):
         daemon.wait_for(Health, lambda health: states.add(sensor(health, "radio").state) or "ended" in states)
         assert daemon.process.wait(PATIENCE_S) == 0
     assert states <= {"ok", "ended"}
+
+
+def test_a_trickle_that_cannot_be_read_is_blind_until_a_message_comes():
+    """As one aircraft's Beast records are to a reader of lines."""
+    engine = AdsbEngine(AdsbSettings(source="sbs://127.0.0.1"))
+    batches = [Batch(unreadable=1)] * 10 + [Batch()] * 10 + [Batch([Record(frames(1)[0])])] + [Batch()] * 4
+    states = [engine.observe(Sample(k * SECOND, pack(b), k), Cue()).state for k, b in enumerate(batches)]
+    assert states == ["ok"] * 4 + ["blind"] * 16 + ["ok"] * 5
+
+
+def test_a_feed_that_is_read_more_slowly_than_it_is_sent_says_so():
+    with (
+        socket.create_server(("127.0.0.1", 0)) as server,
+        reading(FeedClient(f"avr://127.0.0.1:{server.getsockname()[1]}", "avr")) as link,
+        server.accept()[0] as peer,
+    ):
+        assert "late" in until(lambda: peer.sendall(b"#" * 99_999 + b"\n") or link.degraded)
+        until(lambda: link.degraded is None)
