@@ -91,7 +91,10 @@ class LineCodec(Codec):
 
     _AVR = re.compile(r"(?:\*|[@%]([0-9A-F]{12})|<([0-9A-F]{12})..)([0-9A-F]{28}|[0-9A-F]{14}|[0-9A-F]{4})\b")
     _SBS = re.compile(r'\b(?:MSG|MLAT)[" ]*([,;\t|])[" ]*[1-8]\b')
-    _BARE = re.compile(r"(?<![\w.])([0-9A-F]{28})\b"), re.compile(r"(?<![\w.])([0-9A-F]{14})\b(?!\.)")
+    _BARE = (
+        re.compile(r"(?<![\w.])(?:0X)?([0-9A-F]{28})\b"),
+        re.compile(r"(?<![\w.])(?:0X)?([0-9A-F]{14})\b(?!\.)"),
+    )
     _UNIX_TIME = re.compile(r"(?<![\w.])([12]\d{9})(?:\.(\d+)|((?:\d{3}){0,3}))\b")
     _NO_MESSAGE = re.compile(r"[\W_]*$|\W*(?:SEL|ID|AIR|STA|CLK|START)\b|#")
 

@@ -1,6 +1,6 @@
 """Offline only: positions for the frames that came before an aircraft's zone was proven."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 import msgspec
@@ -12,6 +12,7 @@ from airwatch.engines.adsb.cpr import Place, Sighting
 from airwatch.engines.adsb.locator import Locator, Surroundings
 
 _RUN_UP = 8  # frames that the backward pass hears before it comes to one in doubt
+_LEAST_PLACED = 1 / 3  # of an address's frames without times
 
 
 def fill_in_positions(frames: Sequence[ModeSFrame]) -> None:
@@ -42,11 +43,23 @@ def fill_in_positions(frames: Sequence[ModeSFrame]) -> None:
             fields.pop("rejected_lat_deg", None)
             fields.pop("rejected_lon_deg", None)
         elif contested and "lat_deg" in fields:
-            del fields["proven"]
-            fields["rejected_lat_deg"], fields["rejected_lon_deg"] = (
-                fields.pop("lat_deg"),
-                fields.pop("lon_deg"),
-            )
+            _reject(frame)
+    _reject_chance_places([frame for frame in positions if "timed" in frame.fields])
+
+
+def _reject_chance_places(untimed: Sequence[ModeSFrame]) -> None:
+    """In a log that is out of order, a few frames agree on a wrong zone, and most fit nowhere."""
+    placed = [frame for frame in untimed if "lat_deg" in frame.fields]
+    heard, fitted = (Counter(frame.icao for frame in frames) for frames in (untimed, placed))
+    for frame in placed:
+        if "cpr_odd" in frame.fields and fitted[frame.icao] < _LEAST_PLACED * heard[frame.icao]:
+            _reject(frame)
+
+
+def _reject(frame: ModeSFrame) -> None:
+    del frame.fields["proven"]
+    for key in ("lat_deg", "lon_deg"):
+        frame.fields[f"rejected_{key}"] = frame.fields.pop(key)
 
 
 def _has_new_position(frame: ModeSFrame) -> bool:

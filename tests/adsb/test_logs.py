@@ -55,10 +55,11 @@ def right_positions(tmp_path, content):
         beast_log(EVENTS, lambda t_s: 1 + round((t_s + 900 * (t_s == 20)) * 12e6)),  # one stamp is corrupt
         AVR.encode(),
         AVR.replace("\n", "").encode(),
+        AVR.replace("*", "0x").encode(),
         AVR.replace("\n", "\r\n").encode("utf-16"),
         gzip.compress(f"Frames at Perth\n\n{AVR}".encode("utf-8-sig")),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_every_position_of_a_log_however_it_was_saved(tmp_path, content):
     assert right_positions(tmp_path, content) == (80, pytest.approx(39.5, abs=1))
@@ -73,6 +74,17 @@ def test_a_log_without_times_makes_no_stale_pair(tmp_path):
     assert (
         right_positions(tmp_path, b"*8D40093F5893F696E3FE74F04E96;\n*8D40093F589B132BFC05D0C78026;\n")[0] == 0
     )
+
+
+def test_a_log_that_is_out_of_order_gives_no_chance_positions(tmp_path):
+    flight = Flight(0x406B90, (51, 7), 60, -240)
+    events = list(flight.frames(0, 700))[::2]
+    truth = {frame.hex().upper(): flight.place(t_s) for t_s, frame in events}
+    for seed in range(3):
+        (tmp_path / "log").write_text("\n".join(random.Random(seed).sample(list(truth), 900)))
+        assert all(
+            range_m(place, truth[frame.hex]) < 10 for frame, place in located(decoded(tmp_path / "log"))
+        )
 
 
 def test_a_bad_first_position_is_struck_out_in_hindsight(tmp_path):
@@ -96,6 +108,10 @@ def test_the_command_prints_one_object_a_message(tmp_path):
     assert (position["lat_deg"], position["lon_deg"]) == pytest.approx((-32.29161, 116.03221), abs=1e-5)
     assert (name["callsign"], sbs["hex"], sbs["lat_deg"]) == ("DZP", None, 42.67979)
     assert "a: 2 messages, 1 with a position; skipped 1 unreadable" in result.stderr
+    assert "--reference" not in result.stderr
+    lone = airwatch("detect", "adsb", "a", "--render", "no/a.png", cwd=tmp_path)
+    assert "could not place 1, for which --reference may help" in lone.stderr
+    assert (lone.returncode, "Cannot use no/a.png" in lone.stderr) == (2, True)
 
 
 @pytest.mark.parametrize(

@@ -72,16 +72,21 @@ def detect(
             raise InputError(
                 f"Cannot decode {rate:.0f} samples a second; give --rate 2000000 or 2400000."
             ) from None
-        decoding, name, positions = Decoding(settings, reference_deg), file_name(path), 0
+        decoding, name = Decoding(settings, reference_deg), file_name(path)
+        positions = unplaced = 0
         for frames in decoding.frames():
             if view:
                 view.add(frames)
             positions += sum("lat_deg" in frame.fields for frame in frames)
+            unplaced += sum("cpr_odd" in frame.fields and "lat_deg" not in frame.fields for frame in frames)
             sys.stdout.buffer.write(
                 _json_lines(name, frames) if json else "".join(map(_text, frames)).encode()
             )
             sys.stdout.buffer.flush()
-        summary = printable(f"{name}: {_summary(decoding, positions)}.")
+        hint = f"; could not place {unplaced}, for which --reference may help"
+        summary = printable(
+            f"{name}: {_summary(decoding, positions)}{hint if unplaced and not reference else ''}."
+        )
         if not decoding.counters.get("messages") and (decoding.is_log or "blind" in decoding.faults):
             blind.append(summary)
         else:
