@@ -39,6 +39,7 @@ _FIRST_OPENING_SIGMA_PS = 0.05
 _RANGE_GAINED, _RANGE_LOST = 0.2, 0.33  # standard deviation over value
 _RANGE_DOUBT_PS = 0.3
 _WIDEST_RAD = 0.15  # a direction less sure than this takes no detections
+_PLAIN_MARGIN_RAD = 0.02
 _DEPTH = 0.1  # a bearing is a position whose length is free: this is its standard deviation
 _SLOWEST_GROWTH_PS = 1 / 120
 
@@ -59,6 +60,7 @@ class BearingTracker(ScanTracker):
             return
         self.view = view = None if observation.state == "blind" else observation.view
         if view is None:
+            self._tracks.followed[:] = False
             return
         camera, axes_from_body = view.camera, self._carriage.axes_from_body
         self._mount_variance, self._reach_m = camera.mount_sigma_rad**2, view.range_m
@@ -75,8 +77,10 @@ class BearingTracker(ScanTracker):
         matrix[:, :, :3], matrix[:, :, 7:] = _EYE, turning(direction) @ axes_from_body
         sigma_rad = np.sqrt(np.abs(((matrix @ covariance) * matrix).sum((1, 2))))
         open_ = (sigma_rad < _WIDEST_RAD) & (np.abs(length - 1) < 0.01)
-        # A wide track that misses its detection is as likely out of view as gone.
-        watched = open_ & self.watches(direction, 1.5 * sigma_rad)
+        # A wide track that misses its detection is as likely out of view as gone, unless it vanished in plain view.
+        followed = self._tracks.followed
+        margin_rad = np.minimum(1.5 * sigma_rad, np.where(followed, _PLAIN_MARGIN_RAD, np.inf))
+        watched = (open_ | followed) & self.watches(direction, margin_rad)
         solid_angle_sr = (
             4 * math.atan(camera.width / camera.fx / 2) * math.atan(camera.height / camera.fy / 2)
         )

@@ -28,6 +28,7 @@ MAX_DETECTIONS = 2048  # in one scan, the best
 UNJUDGED_S = 1e5  # the urgency of a track that no snapshot has held yet
 _LONGEST_STEP_NS = 500 * MS  # own-ship's path is followed in steps, through a gap in the scans
 _LATEST_NS = 2500 * MS  # a scan may be this late; tracks are carried on without it up to then
+_ADRIFT_NS = 5 * SECOND
 _BIRTHS_PS = 0.05  # new objects in view
 _THERE_AT_FIRST = 5.0  # objects already in view when the sensor first looks
 _MAX_SCORE, _DEAD_SCORE = 14.0, -1.0
@@ -59,6 +60,7 @@ class Tracks(Rows):
     hits: Array
     confirmed: Array
     ranged: Array
+    followed: Array  # its place has been searched in every scan since it was last seen
     born_ns: Array
     seen_ns: Array
     owned_ns: Array  # when it last had a detection to itself
@@ -145,6 +147,10 @@ class ScanTracker(ABC):
     def _advance(self, t_ns: int) -> None:
         tracks = self._tracks
         patience_ns = np.where(tracks.confirmed, self._coast_ns, SECOND + round(3 * self._period_s * SECOND))
+        if not self._carriage.steadied:  # own turning goes unmeasured, so an old bearing soon points nowhere
+            patience_ns = np.minimum(
+                patience_ns, np.where(tracks.seen_ns > self._world_ns, _ADRIFT_NS, patience_ns)
+            )
         expired = t_ns - tracks.seen_ns > patience_ns
         if expired.any():
             self._counters["tracks_coasted_out"] += int((expired & tracks.confirmed).sum())
@@ -223,6 +229,7 @@ class ScanTracker(ABC):
         gain = np.log(unseen + np.bincount(track, evidence * ~cued, len(tracks)))
         tracks.score = np.minimum(tracks.score + gain + relief, _MAX_SCORE)
         self._note_sightings(scan, track, detection, share)
+        tracks.followed = (tracks.followed & watched) | (tracks.seen_ns == self._carriage.t_ns)
 
         self._scans += 1
         self._clutter += (float(unclaimed @ ~scan.cued) - self._clutter) / min(self._scans, _CLUTTER_MEMORY)
@@ -270,6 +277,7 @@ class ScanTracker(ABC):
             hits=np.ones(count, int),
             confirmed=np.zeros(count, bool),
             ranged=np.zeros(count, bool),
+            followed=np.ones(count, bool),
             born_ns=now_ns,
             seen_ns=now_ns.copy(),
             owned_ns=now_ns.copy(),

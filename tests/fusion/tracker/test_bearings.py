@@ -84,6 +84,23 @@ def test_a_growing_image_gives_the_time_to_contact_and_a_shrinking_one_none(stag
     assert snapshots[-1] and not any(track.time_to_contact_s for tracks in snapshots for track in tracks)
 
 
+def test_a_size_that_swings_is_not_taken_for_growth():
+    stage, snapshots = Stage(speed_mps=0), []
+    eye = Eye("nose", stage.rng)
+    for _ in range(20):
+        snapshots += watch(
+            stage, [eye], 0.5, lambda _: (1000, 0, -20), span_m=11 * stage.rng.lognormal(0, 0.5)
+        )
+    assert not any(track.time_to_contact_s for tracks in snapshots for track in tracks)
+
+
+def test_one_that_vanishes_in_plain_view_dies_however_wildly_it_moved():
+    stage = Stage(speed_mps=0)
+    eye = Eye("nose", stage.rng)
+    assert watch(stage, [eye], 3.14, lambda s: (100, 3 * math.sin(2 * s.t_s + 1.57), 0), pose=NO_ATTITUDE)[-1]
+    assert not watch(stage, [eye], 4, lambda _: [], pose=NO_ATTITUDE)[-1]
+
+
 def test_out_of_view_it_coasts_with_growing_uncertainty_and_is_taken_up_again(stage, eye):
     (seen,) = watch(stage, [eye], 4)[-1]
     away = watch(stage, [eye], 5, turn_deg=10) + watch(stage, [eye], 2)
