@@ -10,7 +10,7 @@ _Seed = Annotated[int, Parameter(validator=validators.Number(gte=0))]
 
 
 def evaluate(
-    *sensors: Literal["adsb", "thermal", "rendered"],
+    *sensors: Literal["adsb", "thermal", "rendered", "hazy"],
     count: _Count = None,
     passes: _Passes = None,
     seed: _Seed = 1,
@@ -21,9 +21,10 @@ def evaluate(
     Parameters
     ----------
     sensors
-        What own-ship sees with. `rendered` draws frames for the thermal engine. By default, each in turn.
+        What own-ship sees with. `rendered` draws frames for the thermal engine, and `hazy` also lets distant
+        ground fade. By default, each in turn.
     count
-        Encounters on a collision course. By default 1,000, or 30 if rendered.
+        Encounters on a collision course. By default 1,000, or 30 with frames.
     passes
         Passes that stay well clear, to count nuisance alerts. By default a third as many.
     seed
@@ -31,8 +32,8 @@ def evaluate(
     """
     from airwatch.lab.alerts.encounters import evaluate
 
-    for index, sensor in enumerate(sensors or ("adsb", "thermal", "rendered")):
-        conflicts = count or (30 if sensor == "rendered" else 1000)
+    for index, sensor in enumerate(sensors or ("adsb", "thermal", "rendered", "hazy")):
+        conflicts = count or (1000 if sensor in ("adsb", "thermal") else 30)
         scores = evaluate(sensor, conflicts, conflicts // 3 if passes is None else passes, seed)
         if index and not json:
             print()

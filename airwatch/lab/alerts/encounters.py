@@ -25,10 +25,10 @@ from airwatch.lab.progress import progress
 from airwatch.sim import encounters as sim
 from airwatch.sim.world import World
 
-Sensor = Literal["adsb", "thermal", "rendered"]
+Sensor = Literal["adsb", "thermal", "rendered", "hazy"]
 _Observe = Callable[[World, float, Cue], Observation]
 
-RATES_HZ: dict[Sensor, float] = {"adsb": 2, "thermal": 10, "rendered": 10}
+RATES_HZ: dict[Sensor, float] = {"adsb": 2, "thermal": 10, "rendered": 10, "hazy": 10}
 
 _WELL_CLEAR = STANDARDS["astm-f3442"].well_clear
 _LONGEST_S = 240.0
@@ -174,14 +174,16 @@ class _AdviceLog:
 
 @contextmanager
 def _open(sensor: Sensor, rng: np.random.Generator) -> Iterator[_Observe]:
-    if sensor != "rendered":
+    if sensor in ("adsb", "thermal"):
         device = sim.SimulatedReceiver(rng) if sensor == "adsb" else sim.SimulatedCamera(rng)
         yield lambda world, t_s, _: device.observe(world, t_s)
         return
     from airwatch.engines.thermal.engine import ThermalEngine
     from airwatch.sim.thermal import ThermalRenderer
 
-    renderer = ThermalRenderer(sim.misaligned(sim.CAMERA, rng), int(rng.integers(2**31)))
+    renderer = ThermalRenderer(
+        sim.misaligned(sim.CAMERA, rng), int(rng.integers(2**31)), hazy_ground=sensor == "hazy"
+    )
     settings = ThermalSettings(source="rendered", hfov_deg=sim.HFOV_DEG, rate_hz=RATES_HZ[sensor])
     with closing(ThermalEngine(settings, InferenceSettings())) as engine:
 
