@@ -33,7 +33,7 @@ RATES_HZ: dict[Sensor, float] = {"adsb": 2, "thermal": 10, "rendered": 10, "hazy
 _WELL_CLEAR = STANDARDS["astm-f3442"].well_clear
 _LONGEST_S = 240.0
 _PAST_M = 700.0  # an encounter ends once the intruder is drawing away beyond this
-_CAMERA_ON_M = 2100.0  # frames before this would show nothing, so they are not simulated
+_CAMERA_ON_M = 2100.0  # the camera is taken to see nothing before this, so those frames are not simulated
 _WIDE = 1.5  # volumes
 
 
@@ -106,7 +106,7 @@ def fly(
     log = _AdviceLog(outcome)
     with _open(sensor, rng) as observe:
         for t_s, range_m in _steps(encounter, vehicle, 1 / RATES_HZ[sensor], outcome):
-            if sensor == "thermal" and range_m > _CAMERA_ON_M and not outcome.tracked:
+            if kind == "thermal" and range_m > _CAMERA_ON_M and not outcome.tracked:
                 continue
             t_ns = round(t_s * SECOND)
             picture.add("ins", PoseObservation(t_ns=t_ns, pose=world.ownship(t_s)))
