@@ -90,7 +90,7 @@ class Stage:
 
     @property
     def velocity_mps(self) -> Floats:
-        return np.array([math.cos(self.heading_rad), math.sin(self.heading_rad), 0]) * self.speed_mps
+        return np.multiply((math.cos(self.heading_rad), math.sin(self.heading_rad), 0), self.speed_mps)
 
     def geodetic(self, position_m: ArrayLike) -> Vector:
         return geodetic_from_ecef(self._origin_m + self._ecef_from_ned @ np.asarray(position_m, float))
