@@ -27,7 +27,7 @@ from airwatch.fusion.tracker.visibility import Visibility
 MAX_EXPECTED = 32  # the most urgent
 _WIDEST_CUE_RAD = 0.05
 _CUED_WITHIN_M = 20_000.0
-_REVIEW_PERIOD_NS = 150 * MS  # of joins and flags, unless a new part calls for it sooner
+_REVIEW_PERIOD_NS = 150 * MS  # of joins and flags, unless a part comes, goes or changes its frame
 _COUNTERS = (
     "tracks_dropped",
     "filters_dropped",
@@ -59,6 +59,7 @@ class Tracker:
         self._review_due_ns = 0
         self._parts: list[Part] = []
         self._polar: Polar
+        self._frames: dict[int, str | None] = {}
         self._withheld: set[int] = set()
         self._expected: tuple[Expected, ...] = ()
         _compile()
@@ -87,8 +88,8 @@ class Tracker:
             return []
         parts, geometry = gathered
         self._parts, self._polar = parts, Polar.of(geometry)
-        ids = self._joiner.ids
-        if reviewing := t_ns >= self._review_due_ns or any(part.key not in ids for part in parts):
+        frames, self._frames = self._frames, {part.key: part.track.frame for part in parts}
+        if reviewing := t_ns >= self._review_due_ns or frames != self._frames:
             self._review_due_ns = t_ns + _REVIEW_PERIOD_NS
             self._joiner.review(t_ns, parts, self._polar, self._emitters.keys())
         groups = self._joiner.groups(parts)
