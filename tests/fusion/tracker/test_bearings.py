@@ -239,6 +239,12 @@ def test_a_bird_needs_sustained_evidence_and_an_aircraft_undoes_it_sooner(stage,
     assert watch(stage, [eye], 2, label="airplane")[-1][0].label == "airplane"
 
 
+def test_a_slow_start_delays_a_bird_little_and_doubt_lapses_it(stage, eye):
+    watch(stage, [eye], 1.2)
+    assert watch(stage, [eye], 2.5, label="bird")[-1][0].label == "bird"
+    assert watch(stage, [eye], 1.5)[-1][0].label == "unknown"
+
+
 def test_a_detection_that_is_not_a_number_is_counted_and_spoils_nothing(stage, eye):
     watch(stage, [eye], 2)
     assert ids(watch(stage, [Eye("nose", stage.rng, seen=1)], 0.3, sigma_rad=math.nan)) == {1}
