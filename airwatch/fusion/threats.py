@@ -13,17 +13,20 @@ from airwatch.fusion.wellclear import Standard, Threshold, Volume
 
 Size = Literal["aircraft", "drone", "bird"]
 
+STALE_S = 3.0
+
 # Pressure altitude is 300 m off at 980 hPa, and the geoid adds up to 100 m.
 MIXED_DATUM_M = 400.0
 
 # An image's size gives a range only for a supposed span. Alerts use the first, and advice all.
-SPANS_M: dict[Size, tuple[float, ...]] = {"aircraft": (10.0, 6.0, 16.0), "drone": (0.4, 0.2, 1.0), "bird": (0.5, 0.2, 1.5)}
+SPANS_M: dict[Size, tuple[float, ...]] = {
+    "aircraft": (10.0, 6.0, 16.0),
+    "drone": (0.4, 0.2, 1.0),
+    "bird": (0.5, 0.2, 1.5),
+}
 
-_CLOSING_MPS: dict[Size, float] = {
-    "aircraft": 120.0,
-    "drone": 50.0,
-    "bird": 40.0,
-}  # the most that is supposed
+# Glare and blur make an image too large, so that range must also suit a likely closing speed.
+_CLOSING_MPS: dict[Size, tuple[float, float]] = {"aircraft": (25, 120), "drone": (0, 50), "bird": (0, 40)}
 _SLOWEST_GROWTH_PS = 1 / 120
 _SIGHTED_S = 0.5  # with no range, a track cannot follow what own manoeuvres do to a bearing that is not seen
 _TAKE_OFF_MPS = 25.0  # faster than any taxiing
@@ -61,6 +64,13 @@ class Threat(Struct, kw_only=True):
         level = wellclear.alert_level(self.standard, self.offset_m, self.relative_mps(own_mps))
         # Growth alone does not tell a collision from a wide pass.
         return min(level, 2) if self.basis == "growth" else level
+
+    def is_marginal(self, own_mps: Vector) -> bool:
+        """Clear, but for the margins."""
+        plain = _widened(self.standard, -self.horizontal_margin_m, -self.vertical_margin_m)
+        return self.altitudes_alike and not wellclear.alert_level(
+            plain, self.offset_m, self.relative_mps(own_mps)
+        )
 
     def closing(self, own_mps: Vector) -> bool:
         return wellclear.closest_approach(self.offset_m, self.relative_mps(own_mps)).time_s > 0
@@ -148,6 +158,9 @@ def _from_position(track: Track, offset_m: Vector, own_mps: Vector, size: Size, 
     if track.velocity_ned_mps is None:
         across_mps, up_mps, time_s = _UNKNOWN_SPEED_MPS, _UNKNOWN_SPEED_MPS, standard.preventive.within_s
     horizontal_m, vertical_m = _margins_m(standard, time_s, across_m, up_m, across_mps, up_mps)
+    if track.age_s > STALE_S:  # a silent track's doubt grows without end, and would reach us from anywhere
+        horizontal_m = min(horizontal_m, standard.well_clear.radius_m / 2)
+        vertical_m = min(vertical_m, standard.well_clear.half_height_m / 2)
     # A camera or a depth sensor measures height from own-ship, which needs no datum.
     alike = track.altitude_datum != "mixed" and (
         track.altitude_datum is not None or track.sources != ["adsb"]
@@ -173,9 +186,9 @@ def _from_bearing(
     contact_s, azimuth_rad, elevation_rad = track.time_to_contact_s, track.azimuth_rad, track.elevation_rad
     if not contact_s or azimuth_rad is None or elevation_rad is None or track.age_s > _SIGHTED_S:
         return None
-    range_m = _CLOSING_MPS[size] * contact_s
-    range_m = min(range_m, span_m / track.size_rad) if track.size_rad else range_m / 2
-    range_m = max(range_m, track.range_at_least_m or 0.0)
+    nearest_m, farthest_m = (speed_mps * contact_s for speed_mps in _CLOSING_MPS[size])
+    range_m = min(span_m / track.size_rad, farthest_m) if track.size_rad else farthest_m / 2
+    range_m = max(range_m, nearest_m, track.range_at_least_m or 0.0)
     sin_az, cos_az = math.sin(azimuth_rad), math.cos(azimuth_rad)
     level_m, up_m = range_m * math.cos(elevation_rad), range_m * math.sin(elevation_rad)
     x, y, z = level_m * cos_az, level_m * sin_az, -up_m
