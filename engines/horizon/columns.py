@@ -19,16 +19,20 @@ _BANKS_RAD = np.radians(np.arange(-72.0, 73.0, 3.0))
 _COLUMN_PX = 2
 _BLUISH = np.array([[0.4, 0.4, 0.2]], np.float32)  # land is darkest in blue, and cloud most like sky
 
-_PLAIN_CLIMB_COST = 0.03
+_PLAIN_CLIMB_COST = 0.04
 _FULL_STEP = 0.32  # a larger one earns little more, so the first good edge beats a harder one below it
-_UNSEEN_STEP = 0.25  # what a column earns outside the picture
+_UNSEEN_STEP = 0.2  # what a column earns outside the picture
 _HAZE_PX = 16
 _FAR_CLIMB_COST = 1.9
 _FAINT_RISE = 0.03
 
 
-def find_skyline(image: Array) -> Skyline:
-    """In a grey or BGR picture whose sky is within 72 degrees of the top."""
+def find_skyline(image: Array, sky_logits: Floats32 | None = None) -> Skyline:
+    """In a grey or BGR picture whose sky is within 72 degrees of the top.
+
+    Far land in haze and the warm glow of low sky are the same slope of grey. Only `sky_logits` can
+    tell which it is, and without them the plain edge stands.
+    """
     small = working_copy(image)
     if small.ndim == 3:
         small = np.asarray(cv2.transform(small, _BLUISH), np.float32)
@@ -38,10 +42,10 @@ def find_skyline(image: Array) -> Skyline:
     bank_rad, offset, sky, ground = _rough_line(cells, _BANKS_RAD)
     if sky == ground:
         return Skyline(np.ones((height // 2, width // 2), bool), np.empty((0, 2)), 0.0)
-    return _follow((small - sky) * (1 / (ground - sky)), bank_rad, offset * _CELL_PX)
+    return _follow((small - sky) * (1 / (ground - sky)), bank_rad, offset * _CELL_PX, sky_logits)
 
 
-def _follow(levels: Floats32, bank_rad: float, offset_px: float) -> Skyline:
+def _follow(levels: Floats32, bank_rad: float, offset_px: float, sky_logits: Floats32 | None) -> Skyline:
     """The skyline near a rough line that runs `offset_px` below the centre."""
     height, width = levels.shape
     cos, sin = math.cos(bank_rad), math.sin(bank_rad)
@@ -63,6 +67,14 @@ def _follow(levels: Floats32, bank_rad: float, offset_px: float) -> Skyline:
     scores.fill(-100)
     _score_far_edge(columns, spans, plain, scores)
     _best_path(scores, _FAR_CLIMB_COST, np.zeros(depth), far)
+
+    def fractions(rows: Array) -> Floats:
+        return np.asarray(
+            (np.column_stack([rows, np.arange(count)]) @ axes.T + origin + 0.5) / (width, height)
+        )
+
+    if sky_logits is None or not _is_land(sky_logits, fractions((plain + far) / 2), plain - far):
+        far = plain
     _measure(columns, spans, plain, far, rows, steps)
 
     above = (np.arange(depth) < rows[:, None] - 0.5).view(np.uint8)
@@ -72,9 +84,14 @@ def _follow(levels: Floats32, bank_rad: float, offset_px: float) -> Skyline:
     if not len(seen):
         return Skyline(sky.view(bool), np.empty((0, 2)), 0.0)
     ranked = np.sort(steps[seen])
-    seen = seen[steps[seen] > 0.2 * ranked[len(seen) * 3 // 4]]
-    points = (np.column_stack([rows[seen], seen]) @ axes.T + origin + 0.5) / (width, height)
-    return Skyline(sky.view(bool), points, _certainty(levels, sky, float(ranked.mean())))
+    seen = seen[steps[seen] > 0.25 * ranked[len(seen) * 3 // 4]]
+    return Skyline(sky.view(bool), fractions(rows)[seen], _certainty(levels, sky, float(ranked.mean())))
+
+
+def _is_land(sky_logits: Floats32, middles: Floats, thicknesses: Array) -> bool:
+    """Whether the band between the two paths is land, on the whole."""
+    x, y = (np.clip(middles, 0, 0.999) * sky_logits.shape[::-1]).astype(int).T
+    return bool(np.maximum(thicknesses - 1, 0) @ (sky_logits[y, x] - 0.5) < 0)
 
 
 def _certainty(levels: Floats32, sky: Array, step: float) -> float:
@@ -84,7 +101,7 @@ def _certainty(levels: Floats32, sky: Array, step: float) -> float:
     )
     smooth = cv2.GaussianBlur(levels, (3, 3), 0.7)
     unrest = cv2.mean(cv2.absdiff(smooth[2:], smooth[:-2]), open_sky[1:-1])[0]
-    return ramp(step / (unrest + 1e-3), 3.0, 6.0) if open_sky.any() else 0.0
+    return ramp(step / (unrest + 1e-3), 2.5, 5.0) if open_sky.any() else 0.0
 
 
 @kernel
@@ -155,12 +172,12 @@ def _score_plain_edge(
             step = _UNSEEN_STEP
             if 3 <= r < depth - 3 and 0 <= x <= width - 1 and 0 <= y <= height - 1:
                 first, last = min(first, r), r
-                rise = max(min(columns[c, r + 1], 1.5) - max(columns[c, r - 1], -0.5), 0.0)
+                rise = max(columns[c, r + 1] - max(columns[c, r - 1], -0.5), 0.0)
                 step = min(rise, _FULL_STEP + 0.2 * rise)
                 # Below the line, looking like sky earns nothing: so does water.
-                sky_above += 0.03 * min(max(0.5 - columns[c, r - 1], -0.1), 0.4 if r < line else 0.0)
-                ground_just_above = max(ground_just_above * 0.97, min(columns[c, r - 2], 1.0) - 0.125)
-            scores[c, r] = step + sky_above - ground_just_above
+                sky_above += 0.1 * min(max(0.5 - columns[c, r - 1], -0.1), 0.4 if r < line else 0.0)
+                ground_just_above = max(ground_just_above * 0.97, min(columns[c, r - 2], 1.5) - 0.3)
+            scores[c, r] = step + sky_above - 2 * ground_just_above
         spans[c, 0], spans[c, 1] = first, last
 
 

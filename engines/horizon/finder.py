@@ -45,15 +45,15 @@ class SkyFinder:
         small = _turned(working_copy(image), quarters)
         logits = sky_logits(small, self._model)
         if self._by_columns:
-            skyline, logits = _weigh_together(find_skyline(small), logits)
+            skyline, logits = _weigh_together(find_skyline(small, logits), logits)
         else:
             skyline = read_skyline(logits)
         points = skyline.points
         for _ in range(quarters):
             points = np.column_stack([1 - points[:, 1], points[:, 0]])
         # A sliver at the picture's edge is as likely to be glow or a roof as a horizon.
-        share = np.count_nonzero(skyline.mask) / skyline.mask.size
-        certainty = skyline.certainty * ramp(min(share, 1 - share), 0.01, 0.05)
+        share = np.count_nonzero(logits > 0) / logits.size
+        certainty = skyline.certainty * ramp(min(share, 1 - share), 0.03, 0.09)
         horizon = fit_horizon(points * (camera.width, camera.height), certainty, camera)
 
         own = cue.ownship
@@ -84,6 +84,6 @@ def _weigh_together(skyline: Skyline, logits: Floats32) -> tuple[Skyline, Floats
     """An edge with no more sky above it than below is a cloud's or a field's. A true one firms up the mask."""
     sky = cv2.resize(skyline.mask.view(np.uint8), logits.shape, interpolation=cv2.INTER_NEAREST_EXACT)
     contrast = cv2.mean(logits, sky)[0] - cv2.mean(logits, 1 - sky)[0]
-    certainty = skyline.certainty * ramp(contrast, 2, 5)
+    certainty = skyline.certainty * ramp(contrast, 1.5, 4.5)
     firmer = logits + (sky - np.float32(0.5)) * np.float32(2 * certainty)
     return skyline._replace(certainty=certainty), np.asarray(firmer, np.float32)

@@ -20,7 +20,7 @@ def fit_horizon(pixels: Floats, certainty: float, camera: Camera) -> Horizon | N
     rays = camera.directions_body(pixels) @ body_from_camera
     plane = rays[:, 1:] / rays[:, :1]  # undistorted, at a focal length of 1
     diagonal = math.hypot(camera.width / camera.fx, camera.height / camera.fy)
-    x, y, along_rad, length, spread, roughness = _fit_line(plane, 0.0035 * diagonal)
+    x, y, along_rad, length, spread, roughness = _fit_line(plane, 0.0044 * diagonal)
     confidence = certainty * ramp(length / diagonal, 0.15, 0.45) * ramp(spread / length, 0.035, 0.008)
     if not confidence >= _MIN_CONFIDENCE:
         return None
@@ -52,7 +52,7 @@ def _fit_line(points: Floats, min_scale: float) -> tuple[float, float, float, fl
     spread, roughness = min_scale, 0.0
     for turn in range(24):
         cos, sin = math.cos(along_rad), math.sin(along_rad)
-        scale = max(3 * spread, min_scale)
+        scale = max(4 * spread, min_scale)
         total = sx = sy = sxx = sxy = syy = distances = roughness = 0.0
         for i in range(count):
             px, py = points[i, 0], points[i, 1]
