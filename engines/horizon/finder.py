@@ -62,8 +62,8 @@ class SkyFinder:
         down = rotation_from_euler(own.roll_rad, own.pitch_rad, 0)[2].astype(np.float32)
         depths = _turned((down @ self._rays_body(camera)).reshape(logits.shape), quarters)
         limit = math.sin(min(_NEAR_LEVEL_RAD + 3 * (own.tilt_sigma_rad or 0), math.pi / 2))
-        mask = sky_mask(logits + np.float32(_ABOVE_LEVEL_LOGITS) * (depths < -limit)) & (depths < limit)
-        return Sky(_turned(mask, -quarters), horizon)
+        logits[depths < -limit] += _ABOVE_LEVEL_LOGITS
+        return Sky(_turned(sky_mask(logits) & (depths < limit), -quarters), horizon)
 
     def close(self) -> None:
         self._model.close()

@@ -47,12 +47,14 @@ def _graininess(small: Floats32) -> float:
 
 
 def sky_mask(logits: Floats32) -> Array:
-    """Ground is what reaches the bottom or a side. An island of it is an aircraft or a cloud."""
+    """Sky reaches the top, and ground the bottom or a side. An island is an aircraft, a cloud or a pond."""
     mean, deviation = (float(value[0, 0]) for value in cv2.meanStdDev(logits))
     if deviation < 1 and abs(mean) < 2:  # no skyline and no conviction: one answer, and doubt is not sky
         return np.full(logits.shape, mean > 0.3)
     framed = cv2.copyMakeBorder((logits > 0).view(np.uint8), 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=0)
     framed[0] = 1
+    cv2.floodFill(framed, None, (0, 0), 3)
+    framed[framed == 1] = 0
     cv2.floodFill(framed, None, (0, SIDE_PX + 1), 2)
     return np.asarray(framed[1:-1, 1:-1] != 2)
 

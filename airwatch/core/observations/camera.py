@@ -18,10 +18,10 @@ class Horizon(Struct, kw_only=True, frozen=True):
 
     slope: float
     intercept: float
-    confidence: float
+    confidence: float  # from 0.25 to 1: lower for a faint, short or crooked skyline
     roll_rad: float
     pitch_rad: float
-    sigma_rad: float
+    sigma_rad: float  # of either angle, from the skyline's shape; fusion adds how high the land may stand
 
 
 class CameraObservation(Observation, kw_only=True, frozen=True):

@@ -28,7 +28,7 @@ class Scenes:
         self._lands = [self._land() for _ in range(60)]
         self._noise = rng.standard_normal((4 * SIDE_PX, 4 * SIDE_PX), np.float32)
         self._real: dict[bool, list[Floats32]] = {True: [], False: []}  # crops of only sky, and only ground
-        for _ in range(6000):
+        for _ in range(min(6000, 40 * sum(map(len, sources)))):
             image, sky = self._crop(0.2, 0.6)
             if np.ptp(sky) < 0.01 and image.std() > 0.004:
                 self._real[bool(sky[0, 0] > 0.5)].append(_bgr(image))

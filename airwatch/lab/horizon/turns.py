@@ -44,7 +44,9 @@ def turn(image: Array, camera: Camera, roll_rad: float, pitch_rad: float) -> Tur
         sources = camera.pixels(window.directions_body(corners) @ old_from_new.T)
         if ((sources >= 0) & (sources <= size)).all():
             break
-    to_source = cv2.getPerspectiveTransform(*((p - 0.5).astype(np.float32) for p in (corners, sources)))
+    to_source = cv2.getPerspectiveTransform(
+        corners.astype(np.float32) - 0.5, sources.astype(np.float32) - 0.5
+    )
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     seen = cv2.warpPerspective(
         image, to_source, (width, height), flags=flags, borderMode=cv2.BORDER_REPLICATE
