@@ -92,9 +92,11 @@ def within_reach(
     own_north, own_east, own_down = own_mps
     reach_m, height_m = 1.5 * volume.radius_m + swerve_m, 1.5 * volume.half_height_m + climb_m + MIXED_DATUM_M
     for track in tracks:
-        if (offset_m := track.position_ned_m) is None:
-            if track.time_to_contact_s is not None:
-                yield track
+        offset_m = track.position_ned_m
+        if track.time_to_contact_s is not None:
+            yield track
+            continue
+        if offset_m is None:
             continue
         x, y, z = offset_m
         vx, vy, vz = track.velocity_ned_mps or (0.0, 0.0, 0.0)
@@ -142,9 +144,19 @@ def threat_of(track: Track, own_mps: Vector, standard: Standard, span: int = 0) 
     """None if the track says too little. `span` picks from `SPANS_M`, for a track with no range."""
     size = size_of(track)
     standard = {"aircraft": standard, "drone": wellclear.DRONE, "bird": wellclear.BIRD}[size]
-    if track.position_ned_m is not None:
-        return _from_position(track, track.position_ned_m, own_mps, size, standard)
-    return _from_bearing(track, own_mps, size, standard, SPANS_M[size][span])
+    if track.position_ned_m is None:
+        return _from_bearing(track, own_mps, size, standard, SPANS_M[size][span])
+    placed = _from_position(track, track.position_ned_m, own_mps, size, standard)
+    if _is_inferred(track) and not placed.level(own_mps):
+        seen = _from_bearing(track, own_mps, size, standard, SPANS_M[size][span])
+        if seen and seen.level(own_mps):
+            return seen
+    return placed
+
+
+def _is_inferred(track: Track) -> bool:
+    """A growing image whose range comes from own manoeuvres alone. If it turned while we did, that range is wrong."""
+    return track.time_to_contact_s is not None and not (track.icao or track.address or track.size_m)
 
 
 def _from_position(track: Track, offset_m: Vector, own_mps: Vector, size: Size, standard: Standard) -> Threat:

@@ -113,6 +113,12 @@ def test_a_steady_growing_bearing_alerts_with_no_range():
     assert level(seen(20, elevation_rad=0.2, elevation_rate_radps=0.01)) == 0
 
 
+def test_a_range_from_manoeuvres_alone_does_not_clear_a_steady_growing_bearing():
+    far = {"position_ned_m": (9000, 0, 0), "velocity_ned_mps": (-45, 0, 0), "range_m": 9000}
+    assert [alert.basis for alert in Judge().at(0, seen(20, **far)).alerts] == ["bearing"]
+    assert level(seen(20, icao="4B0001", **far)) == 0
+
+
 def test_growth_alerts_without_a_pose_but_alerting_stays_unavailable():
     message = Judge().at(0, seen(15, frame="body", azimuth_rate_radps=0.2), state=None)
     assert (message.alerting, message.advice.action, message.advice.heading_rad) == (
