@@ -20,6 +20,7 @@ from airwatch.core.settings.links import (
 )
 from airwatch.core.settings.publish import PublishSettings
 from airwatch.core.settings.reading import convert_table, parse_toml, resolve_path
+from airwatch.core.settings.record import RecordSettings
 from airwatch.core.settings.tracking import TrackingSettings
 from airwatch.daemon.sensors import KINDS
 from airwatch.drivers.base import is_device
@@ -34,6 +35,7 @@ class Config(Table, kw_only=True, frozen=True):
     inference: InferenceSettings = InferenceSettings()
     tracking: TrackingSettings = TrackingSettings()
     alerts: AlertSettings = AlertSettings()
+    record: RecordSettings | None = None
     mavlink: MavlinkSettings | None = None
     gdl90: Gdl90Settings | None = None
 

@@ -20,6 +20,10 @@ def open_outputs(config: Config, held: ExitStack, *, flying: bool) -> list[Outpu
     Even that one does not if a sensor plays a file, or an autopilot would dodge yesterday's traffic.
     """
     outputs: list[Output] = [held.enter_context(closing(Publisher(config.publish.bind)))]
+    if config.record:
+        from airwatch.outputs.recorder import Recorder
+
+        outputs.append(held.enter_context(closing(Recorder(config.record, in_real_time=flying))))
     if not flying or not (config.mavlink or config.gdl90):
         return outputs
     if recorded := config.recorded_sensors:

@@ -72,6 +72,7 @@ def test_the_example_configuration_tracks_a_real_clip_and_a_real_capture(tmp_pat
     tables = (
         f'[sensors.nose]\nkind = "thermal"\nsource = "{clip}"\nhfov_deg = 24\n'
         f'[sensors.radio]\nkind = "adsb"\nsource = "{capture}"\nrate_hz = 2_400_000\n'
+        '[record]\ndir = "flights"\n'
     )
     with running_daemon(tmp_path, tables) as daemon:
         printed = subprocess.check_output(

@@ -30,7 +30,9 @@ class Volume(Struct, kw_only=True, frozen=True):
     min_range_m: float = 0.0
     azimuth_rad: tuple[float, float] = (-math.pi, math.pi)  # left and right edges
     elevation_rad: tuple[float, float] = (-math.pi / 2, math.pi / 2)  # lower and upper edges
-    searched: tuple[str, ...] = ("1",)  # the sector as rows of equal cells from its top left: "1" where searched
+    searched: tuple[str, ...] = (
+        "1",
+    )  # the sector as rows of equal cells from its top left: "1" where searched
     mount_rad: Vector = (0.0, 0.0, 0.0)  # roll, pitch and yaw from looking along the nose
     mount_sigma_rad: float = 0.0
 
