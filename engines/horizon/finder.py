@@ -17,7 +17,7 @@ from airwatch.engines.backends import load_model
 from airwatch.engines.horizon.columns import find_skyline
 from airwatch.engines.horizon.line import fit_horizon
 from airwatch.engines.horizon.network import SIDE_PX, read_skyline, sky_logits, sky_mask
-from airwatch.engines.horizon.sky import Skyline, ramp, working_copy
+from airwatch.engines.horizon.sky import Skyline, grey_only, ramp, working_copy
 
 # Further than this from level, own attitude has a say. It allows for dip, mounting and a late cue.
 _NEAR_LEVEL_RAD = math.radians(6)
@@ -42,7 +42,8 @@ class SkyFinder:
     def find(self, image: Array, camera: Camera, cue: Cue) -> Sky:
         """`image` is grey or BGR, at any depth and gain."""
         quarters = round(-camera.mount_rad[0] / (math.pi / 2)) % 4  # for a camera on its side or its back
-        small = _turned(working_copy(image), quarters)
+        unturned = working_copy(image)
+        small = _turned(unturned, quarters)
         logits = sky_logits(small, self._model)
         if self._by_columns:
             skyline, logits = _weigh_together(find_skyline(small, logits), logits)
@@ -54,7 +55,8 @@ class SkyFinder:
         # A sliver at the picture's edge is as likely to be glow or a roof as a horizon.
         share = np.count_nonzero(logits > 0) / logits.size
         certainty = skyline.certainty * ramp(min(share, 1 - share), 0.03, 0.09)
-        horizon = fit_horizon(points * (camera.width, camera.height), certainty, camera)
+        # The sun shapes a daylight sky, so only a picture without colour has its glow read.
+        horizon = fit_horizon(points * (camera.width, camera.height), certainty, camera, grey_only(unturned))
 
         own = cue.ownship
         if own is None or own.roll_rad is None or own.pitch_rad is None:

@@ -2,28 +2,34 @@
 
 import math
 
-from airwatch.core.arrays import Floats, kernel
+from airwatch.core.arrays import Floats, Floats32, kernel
 from airwatch.core.camera import Camera
 from airwatch.core.observations.camera import Horizon
-from airwatch.engines.horizon.sky import ramp
+from airwatch.engines.horizon.glow import measure_lean
+from airwatch.engines.horizon.sky import on_plane, ramp
 
 _MIN_CONFIDENCE = 0.25  # below it, the answer is "no horizon"
 _MIN_POINTS = 10
 _FLAT_LAND_SIGMA_RAD = math.radians(0.3)  # a straight skyline may still be a slope or a shore
 
 
-def fit_horizon(pixels: Floats, certainty: float, camera: Camera) -> Horizon | None:
-    """`pixels` run along the skyline, with the ground to their right."""
+def fit_horizon(
+    pixels: Floats, certainty: float, camera: Camera, thermal: Floats32 | None = None
+) -> Horizon | None:
+    """`pixels` run along the skyline, with the ground to their right. A `thermal` working copy steadies roll."""
     if len(pixels) < _MIN_POINTS:
         return None
-    body_from_camera = camera.body_from_camera
-    rays = camera.directions_body(pixels) @ body_from_camera
-    plane = rays[:, 1:] / rays[:, :1]  # undistorted, at a focal length of 1
     diagonal = math.hypot(camera.width / camera.fx, camera.height / camera.fy)
-    x, y, along_rad, length, spread, roughness = _fit_line(plane, 0.0044 * diagonal)
+    x, y, along_rad, length, spread, roughness = _fit_line(on_plane(pixels, camera), 0.0044 * diagonal)
     confidence = certainty * ramp(length / diagonal, 0.15, 0.45) * ramp(spread / length, 0.035, 0.008)
     if not confidence >= _MIN_CONFIDENCE:
         return None
+    # Relief does not average out along a skyline, and what is rough is near, so stands high.
+    relief_rad = 3 * roughness / length
+    if thermal is not None:
+        lean_rad, lean_sigma_rad = measure_lean(thermal, camera, x, y, along_rad)
+        along_rad += lean_rad * relief_rad**2 / (relief_rad**2 + lean_sigma_rad**2)
+    body_from_camera = camera.body_from_camera
     # Equations 4.3 and 4.4, as the normal of the plane through the line, which any mounting can turn.
     cos, sin = math.cos(along_rad), math.sin(along_rad)
     forward, right, down = (body_from_camera @ (x * sin - y * cos, -sin, cos)).tolist()
@@ -36,8 +42,7 @@ def fit_horizon(pixels: Floats, certainty: float, camera: Camera) -> Horizon | N
         confidence=confidence,
         roll_rad=math.atan2(right, down),
         pitch_rad=math.atan2(-forward, math.hypot(right, down)),
-        # Relief does not average out along a skyline, and what is rough is near, so stands high.
-        sigma_rad=math.hypot(_FLAT_LAND_SIGMA_RAD, 3 * roughness / length) / confidence,
+        sigma_rad=math.hypot(_FLAT_LAND_SIGMA_RAD, relief_rad) / confidence,
     )
 
 

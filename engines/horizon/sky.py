@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from airwatch.core.arrays import Array, Floats, Floats32
+from airwatch.core.camera import Camera
 
 _SIDE_PX, _MIN_SIDE_PX = 160, 24
 
@@ -32,6 +33,20 @@ def shrink(image: Array, width: int, height: int) -> Floats32:
         size = max(image.shape[1] // 2, width), max(image.shape[0] // 2, height)
         image = cv2.resize(image, size, interpolation=cv2.INTER_LINEAR)
     return np.ascontiguousarray(image, np.float32)
+
+
+def grey_only(image: Array) -> Array | None:
+    """The one plane of a picture without colour, which a video file may have stored as three."""
+    if image.ndim == 2:
+        return image
+    blue, green, red = cv2.split(image)
+    return green if cv2.norm(blue, red, cv2.NORM_L1) <= 0.01 * cv2.norm(green, cv2.NORM_L1) else None
+
+
+def on_plane(pixels: Floats, camera: Camera) -> Floats:
+    """Undistorted, at a focal length of 1."""
+    rays = camera.directions_body(pixels) @ camera.body_from_camera
+    return np.asarray(rays[:, 1:] / rays[:, :1])
 
 
 def ramp(value: float, zero_at: float, one_at: float) -> float:

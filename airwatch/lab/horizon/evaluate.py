@@ -124,3 +124,7 @@ def _score_turns(finder: SkyFinder, image: Array, views: list[Turned], method: s
                 for axis, error in zip(("roll", "pitch"), errors.tolist(), strict=True):
                     samples[f"{method}_{name}_{axis}_rms_deg"].append(error)
                 samples[f"{method}_{name}_roll_median_deg"].append(errors[0])
+                if name == "whole":
+                    sigma_deg = math.degrees(seen.sigma_rad)
+                    samples[f"{method}_sigma_median_deg"].append(sigma_deg)
+                    samples[f"{method}_beyond_3_sigma"].append(np.abs(errors).max() > 3 * sigma_deg)

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-import cv2
 import numpy as np
 import torch
 from torch import nn
@@ -17,7 +16,7 @@ from airwatch.drivers.images import read_frames
 from airwatch.engines.horizon.columns import find_skyline
 from airwatch.engines.horizon.line import fit_horizon
 from airwatch.engines.horizon.network import INPUT_SHAPE, SIDE_PX, network_input
-from airwatch.engines.horizon.sky import shrink
+from airwatch.engines.horizon.sky import grey_only, shrink
 from airwatch.lab.horizon.scenes import Marked, Scenes
 from airwatch.lab.horizon.stills import holds_stills, read_stills
 from airwatch.lab.networks import conv_block, fit, save_model
@@ -119,8 +118,8 @@ def _uniform(paths: list[Path], share: int) -> Iterator[Marked]:
 def _some_frames(paths: list[Path]) -> Iterator[Array]:
     for path in progress(image_inputs(paths), "Reading"):
         for _, image in islice(read_frames(path, 1), 0, 61, 60):
-            grey = image.ndim == 3 and cv2.absdiff(image[..., 0], image[..., 2]).mean() < 1
-            yield image[..., 1] if grey else image
+            grey = grey_only(image)
+            yield image if grey is None else grey
 
 
 def _marked(image: Array, sky: Array) -> Marked:
