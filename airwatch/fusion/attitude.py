@@ -83,12 +83,18 @@ class VisionAttitude:
         assert ins.roll_rad is not None and ins.pitch_rad is not None
         inertial = ins.roll_rad, ins.pitch_rad
         step_s = min(ins.t_ns - self._compared_ns, ATTITUDE_LIFE_NS) / SECOND
+        if ins.t_ns - self._compared_ns >= _WARNING_LIFE_NS:
+            self._dispute_s = self._disputed_rad = 0.0
         self._compared_ns = ins.t_ns
         noise_rad = _TIMING_S * math.hypot(*self._smoother.rates) + 3 * math.hypot(
             horizon.sigma_rad, ins.tilt_sigma_rad or 0
         )
         offset = _difference(inertial, self._smoother.tilt)
         gap_rad = math.hypot(*_difference(inertial, self._tilt()))
+        if math.hypot(*offset) < _LEAST_DISAGREEMENT_RAD < gap_rad and not self._faces_same_land(ins):
+            # Only the alignment parts the two. It was made with other land, and would blame the INS for ever.
+            self._offsets.clear()
+            self._offset, gap_rad = (0.0, 0.0), math.hypot(*offset)
         # No alignment may grow past what mounting and land explain, or it would follow a drifting INS.
         plausible = math.hypot(*offset) < _LEAST_DISAGREEMENT_RAD + 3 * camera.mount_sigma_rad + noise_rad
         self.agrees = plausible and (not self._aligned or gap_rad < _LEAST_DISAGREEMENT_RAD + noise_rad)

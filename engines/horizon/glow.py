@@ -25,6 +25,7 @@ _FAINT_SLOPE = 0.003  # of the picture's standard deviation, per pixel
 _CLEAN_SIGMA_RAD = 0.1  # of one patch at its best
 _STRAY_RAD = 0.4
 _FULL_SIGMA_RAD = math.radians(0.05)
+_DOUBTED_SHARE = 0.08  # of a lean, so that a slanting band of cloud cannot turn a clean, straight skyline
 
 _CELLS = np.s_[_MARGIN_PX:-_MARGIN_PX:_STRIDE_PX, _MARGIN_PX:-_MARGIN_PX:_STRIDE_PX]
 
@@ -33,7 +34,8 @@ def measure_lean(grey: Floats32, camera: Camera, x: float, y: float, along_rad: 
     """The angle from a line on the undistorted plane to the contours above it, and its sigma."""
     places, per_column, per_row = _grid(camera, *grey.shape)
     turn = complex(math.cos(along_rad), -math.sin(along_rad))
-    heights = ((complex(x, y) - places) * turn).imag / abs(per_row[len(places) // 2])
+    places, line = places * turn, (complex(x, y) * turn).imag
+    heights = (line - places.imag) / abs(per_row[len(places) // 2])
     near = np.flatnonzero((heights > -_EDGE_PX - 2) & (heights < _TOP_PX))
     heights = heights[near]
 
@@ -52,6 +54,9 @@ def measure_lean(grey: Floats32, camera: Camera, x: float, y: float, along_rad: 
     weights *= np.minimum(np.minimum((heights + _EDGE_PX + 2) / 4, (_TOP_PX - heights) / 10), 1)
     contours = (gy * per_column[near] - gx * per_row[near]) * turn
     angles = np.angle(contours * contours) / 2  # either side may be the brighter
+    # A circle of equal elevation is a hyperbola in the picture, which matters through a wide lens.
+    along, across = places.real[near], places.imag[near]
+    angles += np.arctan2((line - across) * along, 1 + along * along + across * line)
 
     lean_rad = 0.0
     for _ in range(3):
@@ -59,7 +64,8 @@ def measure_lean(grey: Floats32, camera: Camera, x: float, y: float, along_rad: 
         votes /= votes.sum() + 1e-9
         lean_rad = float(votes @ angles)
     # In a sky without layers the edge has most of the votes, and a line through it is the better measure.
-    return lean_rad, _FULL_SIGMA_RAD / (float(votes[heights > _EDGE_PX].sum()) + 0.01) ** 3
+    sky_share = float(votes[heights > _EDGE_PX].sum())
+    return lean_rad, math.hypot(_FULL_SIGMA_RAD / (sky_share + 0.01) ** 3, _DOUBTED_SHARE * lean_rad)
 
 
 @lru_cache(maxsize=8)

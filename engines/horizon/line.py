@@ -26,9 +26,11 @@ def fit_horizon(
         return None
     # Relief does not average out along a skyline, and what is rough is near, so stands high.
     relief_rad = 3 * roughness / length
+    lean_rad = 0.0
     if thermal is not None:
         lean_rad, lean_sigma_rad = measure_lean(thermal, camera, x, y, along_rad)
-        along_rad += lean_rad * relief_rad**2 / (relief_rad**2 + lean_sigma_rad**2)
+        lean_rad *= relief_rad**2 / (relief_rad**2 + lean_sigma_rad**2)
+        along_rad += lean_rad
     body_from_camera = camera.body_from_camera
     # Equations 4.3 and 4.4, as the normal of the plane through the line, which any mounting can turn.
     cos, sin = math.cos(along_rad), math.sin(along_rad)
@@ -42,7 +44,8 @@ def fit_horizon(
         confidence=confidence,
         roll_rad=math.atan2(right, down),
         pitch_rad=math.atan2(-forward, math.hypot(right, down)),
-        sigma_rad=math.hypot(_FLAT_LAND_SIGMA_RAD, relief_rad) / confidence,
+        # Where the sky and the land differ on what is level, either may be the one that slants.
+        sigma_rad=math.hypot(_FLAT_LAND_SIGMA_RAD, relief_rad, lean_rad / 2) / confidence,
     )
 
 

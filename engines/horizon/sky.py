@@ -40,7 +40,7 @@ def grey_only(image: Array) -> Array | None:
     if image.ndim == 2:
         return image
     blue, green, red = cv2.split(image)
-    return green if cv2.norm(blue, red, cv2.NORM_L1) <= 0.01 * cv2.norm(green, cv2.NORM_L1) else None
+    return green if cv2.norm(blue, red, cv2.NORM_L1) <= 0.005 * cv2.norm(green, cv2.NORM_L1) else None
 
 
 def on_plane(pixels: Floats, camera: Camera) -> Floats:

@@ -148,3 +148,48 @@ def test_real_flights_that_nothing_was_tuned_on():
     assert scores["line_mean_error_px"] < 4
     assert scores["convnet_mean_error_deg"] < 1
     assert scores["sky_iou"] > 0.97
+
+
+def bushy(roll_deg, pitch_deg, camera=CAMERA):
+    """Near bushes rise towards one side, and tilt the skyline."""
+    raw = frame(roll_deg, pitch_deg, camera).astype(np.float32)
+    pixels = np.indices(raw.shape)[::-1].reshape(2, -1).T + 0.5
+    rotation = rotation_from_euler(math.radians(roll_deg), math.radians(pitch_deg), 0)
+    north, east, down = (camera.directions_body(pixels) @ rotation.T).T.reshape(3, *raw.shape)
+    across = np.arctan2(east, north) * camera.fx / camera.width
+    tops = (0.03 + 0.06 * across + 0.01 * np.sin(40 * across)) * camera.width / camera.fx
+    raw[(down > -tops) & (down < 0.02)] = 7900
+    return raw
+
+
+@pytest.mark.parametrize("roll_deg", [-50, -5, 0, 20])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_glow_of_the_sky_levels_a_slanting_skyline(finder, roll_deg, sign):
+    horizon = look(finder, sign * bushy(roll_deg, 5), CAMERA).horizon
+    assert angles_deg(horizon)[0] == pytest.approx(roll_deg, abs=1.2)  # the skyline alone is 3 degrees out
+
+
+def test_the_glow_is_read_through_a_wide_lens_on_its_side(finder):
+    wide = Camera.from_hfov(320, 256, 85)
+    camera = replace(wide, cy=90, distortion=(-0.1, 0.01, 0, 0, 0), mount_rad=(math.pi / 2, 0.0, 0.0))
+    assert angles_deg(look(finder, bushy(25, 8, camera), camera).horizon)[0] == pytest.approx(25, abs=1.2)
+
+
+def test_a_sensors_stripes_do_not_pass_for_level_layers(finder):
+    raw = bushy(12, 5)
+    striped = raw + np.random.default_rng(0).normal(0, 12, (256, 1)).astype(np.float32)
+    clean, seen = (angles_deg(look(finder, image, CAMERA).horizon)[0] for image in (raw, striped))
+    assert seen == pytest.approx(clean, abs=0.5)
+
+
+def test_a_slanting_sky_does_not_turn_a_clean_skyline_past_its_sigma(finder):
+    raw = frame(0, 5).astype(np.float32)
+    raw += (raw < 7400) * np.linspace(-100, 100, 320, dtype=np.float32)
+    horizon = look(finder, raw, CAMERA).horizon
+    assert abs(horizon.roll_rad) < min(horizon.sigma_rad, math.radians(0.5))
+
+
+def test_grey_stored_as_three_planes_is_still_thermal(finder):
+    grey = to_8_bit(bushy(10, 5))
+    one, three = (look(finder, image, CAMERA).horizon for image in (grey, cv2.merge([grey] * 3)))
+    assert three.roll_rad == pytest.approx(one.roll_rad, abs=1e-4)

@@ -121,3 +121,14 @@ def test_a_ridge_does_not_blame_the_ins_and_is_not_trusted_after_it():
     assert not flight.warnings
     flight.fly(2, ins=None, seen=(4, -6))
     assert flight.sigma_deg > 0.9 * flight.error_deg > 6
+
+
+def test_an_alignment_with_high_land_is_dropped_over_flat_land():
+    flight = Flight().fly(35, seen=(0, -4.3)).fly(5, yaw_deg=90)
+    assert not flight.warnings
+    assert flight.fly(1, ins=None).error_deg < 0.3
+
+
+def test_a_lapsed_dispute_does_not_return_with_the_horizon():
+    flight = Flight().fly(5).fly(3, ins=(6, 0)).fly(15, seen=None)
+    assert not flight.fly(0.5).warnings
