@@ -1,8 +1,9 @@
 """What the verifier sees of a hot point. Training and flight share this code.
 
-A crop is measured from the point's own background in units of its own contrast. That is a gain
-and an offset for each point, so raw counts and 8-bit video look alike, and hot ground elsewhere
-in the picture costs the sky nothing.
+Two views are measured from the point's own background in units of its own contrast. That is a gain
+and an offset for each point, so raw counts and 8-bit video look alike, and hot ground elsewhere in
+the picture costs the sky nothing. The third is on the scale of the whole picture: it shows whether
+the point is as warm as the ground or as faint as a wisp, and whether its background is cold.
 """
 
 import numpy as np
@@ -11,9 +12,10 @@ from airwatch.core.arrays import Floats32, kernel
 from airwatch.engines.thermal.hotspots import Hotspots, Pyramid
 
 CROP_PX = 32
-CROP_SHAPE = (3, CROP_PX, CROP_PX)  # the object itself, and views two and eight times as wide
+CROP_SHAPE = (3, CROP_PX, CROP_PX)
 
-_VIEW_STEPS = (0, 1, 3)
+_VIEW_STEPS = (0, 2, 1)  # the object itself, then views four times and twice as wide
+_SCENE_VIEW = 2
 _FINER_STEPS = 2  # an object's outline shows two levels below the one where it is a point
 
 
@@ -24,23 +26,34 @@ def crop_scale(spots: Hotspots) -> Floats32:
 
 def cut_crops(pyramid: Pyramid, spots: Hotspots, out: Floats32) -> None:
     """Fill the first rows of `out` with values between -1 and 1."""
-    _cut(pyramid, spots.x, spots.y, spots.level, spots.contrast, out)
+    levels = np.sort(pyramid[4], axis=None)
+    coldest, warmest = levels[len(levels) // 50], levels[-1 - len(levels) // 50]
+    _cut(pyramid, spots.x, spots.y, spots.level, spots.contrast, coldest, warmest - coldest, out)
 
 
 @kernel
 def _cut(
-    pyramid: Pyramid, x: Floats32, y: Floats32, level: Floats32, contrast: Floats32, out: Floats32
+    pyramid: Pyramid,
+    x: Floats32,
+    y: Floats32,
+    level: Floats32,
+    contrast: Floats32,
+    coldest: np.float32,
+    span: np.float32,
+    out: Floats32,
 ) -> None:
     for n in range(len(x)):
         own = int(level[n])
         image = pyramid[own]
         row, column = int(y[n] / (1 << own) + 0.5), int(x[n] / (1 << own) + 0.5)
-        unit, low, background = contrast[n], np.float32(np.inf), np.float32(np.inf)
+        unit, low, zero = contrast[n], np.float32(np.inf), np.float32(np.inf)
         for k in range(4):  # the second coldest of four corners, which a warm edge beside it does not move
             corner_row = min(max(row + (k & 1) * 6 - 3, 0), image.shape[0] - 1)
             value = image[corner_row, min(max(column + (k >> 1) * 6 - 3, 0), image.shape[1] - 1)]
-            low, background = min(low, value), min(background, max(low, value))
+            low, zero = min(low, value), min(zero, max(low, value))
         for view in range(len(_VIEW_STEPS)):
+            if view == _SCENE_VIEW:
+                unit, zero = np.float32(0.4) * (span + contrast[n]), coldest + np.float32(0.25) * span
             depth = max(own - _FINER_STEPS, 0) + _VIEW_STEPS[view]
             image = pyramid[depth]
             left = int(x[n] / (1 << depth) + 0.5) - CROP_PX // 2
@@ -48,6 +61,6 @@ def _cut(
             for row in range(CROP_PX):
                 line, cut = image[min(max(top + row, 0), image.shape[0] - 1)], out[n, view, row]
                 for column in range(CROP_PX):
-                    cut[column] = line[min(max(left + column, 0), len(line) - 1)] - background
+                    cut[column] = line[min(max(left + column, 0), len(line) - 1)] - zero
                 for column in range(CROP_PX):
                     cut[column] /= unit + abs(cut[column])

@@ -23,9 +23,11 @@ from airwatch.engines.thermal.sun import Sun, find_sun
 from airwatch.engines.thermal.verifier import BATCH, Candidate, verify
 
 # In log odds.
-_EVEN_LOGIT = 1.5  # the pooled verdict that scores 0.5: training sees far more aircraft than a flight does
+_EVEN_LOGIT = 3.4  # the pooled verdict that scores 0.5: training sees far more aircraft than a flight does
 _GROUND_DOUBT = 3.0
 _CUED_ALLOWANCE = 2.0
+# Training dwells on hard cases, so the network undervalues a point that stands far out of an empty sky.
+_SALIENCE_WEIGHT, _USUAL_SALIENCE, _SALIENCE_RANGE = 2.5, 8.0, (-1.0, 5.0)
 
 _CUED_HITS = 5  # noise does not come back to one place, so a cue alone finds nothing
 _CUE_SIGMAS = 2.5
@@ -100,7 +102,9 @@ class Detector:
         # A large aircraft can pass for ground in the mask, so sky just above it will do.
         heights = (candidate.y, candidate.y - candidate.h / 2)
         on_ground = all(self._area.priority_at(candidate.x, y) < 1 for y in heights)
-        return candidate._replace(logit=candidate.logit - _EVEN_LOGIT - _GROUND_DOUBT * on_ground)
+        least, most = _SALIENCE_RANGE
+        striking = min(max(_SALIENCE_WEIGHT * math.log(candidate.salience / _USUAL_SALIENCE), least), most)
+        return candidate._replace(logit=candidate.logit + striking - _EVEN_LOGIT - _GROUND_DOUBT * on_ground)
 
     def _report(
         self, t_s: float, trails: list[Trail], image: Floats32, cues: list[list[float]]

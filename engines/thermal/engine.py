@@ -25,6 +25,7 @@ from airwatch.engines.thermal.verifier import BATCH, verify
 _LIGHT_AIRCRAFT_M = 2.0  # its cross-section seen from ahead, which must fill a pixel
 _MAX_RANGE_M = 5000.0
 _REPEAT_NS = 150 * MS  # a 9 Hz core sends each picture several times; a shutter freeze lasts far longer
+_SURE_SCORE = 0.95
 _MIN_SEARCHED_SHARE = 0.05
 _COUNTERS = ("blind_spells", "repeated_frames", "crowded_frames", "trails_dropped", "blemishes")
 
@@ -80,7 +81,9 @@ class ThermalEngine(Engine):
         camera, pyramid = self._detector.camera, build_pyramid(image)
         attitude, sky = attitude_at(cue.ownship, sample.t_ns), self._sky.find(image, camera, cue)
         found = self._detector.detect(sample.t_ns, image, pyramid, sky.mask, attitude, cue.expected)
-        if not found.detections and (reason := no_scene(image, pyramid, camera, attitude)):
+        # A sighting disproves a covered lens, but one frame's noise must not outweigh missing ground.
+        sighted = any(attitude is None or d.score >= _SURE_SCORE for d in found.detections)
+        if not sighted and (reason := no_scene(image, pyramid, camera, attitude)):
             return _blind(sample, reason)
         view = View(
             camera=camera,

@@ -28,9 +28,11 @@ _SURE_LOGIT, _SURE_GATE_PX = (
     2.0,
     25.0,
 )  # two sure sightings this close are one object, whatever the camera did
-_MOVING_BONUS = 2.0
+_MOVING_BONUS = 3.0
 _MOVING_PX_PER_S = (4.0, 12.0)  # from no bonus to all of it
 _MOVING_HITS = 6
+_RECURRING_BONUS, _RECURRING_HITS = 1.5, 4  # a speck is doubted as noise, and noise does not come back
+_FAINT_SALIENCE, _SPECK_BOX_PX = 5.5, 14.0
 _PINNED_PX = 0.5
 _TURNED_PX = 6.0
 
@@ -58,7 +60,9 @@ class Trail:
     def logit(self) -> float:
         slow, fast = _MOVING_PX_PER_S
         moving = min(max((abs(self.drift) - slow) / (fast - slow), 0), 1) * (self.hits >= _MOVING_HITS)
-        return self.evidence + _MOVING_BONUS * moving
+        faint = self.candidate.salience < _FAINT_SALIENCE and self.candidate.w < _SPECK_BOX_PX
+        recurring = min((self.hits - 1) / _RECURRING_HITS, 1) * faint
+        return self.evidence + max(_MOVING_BONUS * moving, _RECURRING_BONUS * recurring)
 
     @property
     def on_sensor(self) -> bool:

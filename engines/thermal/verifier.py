@@ -27,6 +27,7 @@ class Candidate(NamedTuple):
     logit: float  # log odds that it is something that flies
     class_shares: Floats
     peak_px: tuple[float, float]  # the hot point that it was found by
+    salience: float  # of the most striking hot point on it
 
 
 def verify(pyramid: Pyramid, spots: Hotspots, model: Model) -> list[Candidate]:
@@ -44,8 +45,15 @@ def verify(pyramid: Pyramid, spots: Hotspots, model: Model) -> list[Candidate]:
     candidates: list[Candidate] = []
     for row in np.argsort(-ranks, kind="stable")[: np.count_nonzero(logits > _HOPELESS_LOGIT)]:
         (x, y, w, h), (peak_x, peak_y) = boxes[row], peaks_px[row].tolist()
-        if not any(abs(c.x - x) < _reach(c.w, w) and abs(c.y - y) < _reach(c.h, h) for c in candidates):
-            candidates.append(Candidate(x, y, w, h, float(logits[row]), shares[row], (peak_x, peak_y)))
+        salience = float(spots.salience[row])
+        for n, other in enumerate(candidates):
+            if abs(other.x - x) < _reach(other.w, w) and abs(other.y - y) < _reach(other.h, h):
+                candidates[n] = other._replace(salience=max(other.salience, salience))
+                break
+        else:
+            candidates.append(
+                Candidate(x, y, w, h, float(logits[row]), shares[row], (peak_x, peak_y), salience)
+            )
     return candidates
 
 

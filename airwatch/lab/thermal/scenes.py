@@ -157,6 +157,11 @@ class Scenes:
             return Sprite(speck(rng, rng.uniform(1, 2.5), rng.uniform(0.35, 0.85)), "")
         sprites = self._cutouts if choice < 0.6 and self._cutouts else self._targets
         warmth, name = sprites[rng.integers(len(sprites))]
+        if rng.random() < 0.3:  # a little out of focus, or glowing in a poor lens
+            warmth = np.pad(warmth, 3)
+            glow = rng.uniform(0, 0.4) * cv2.GaussianBlur(warmth, (7, 7), 2)
+            warmth = cv2.GaussianBlur(warmth, (5, 5), rng.uniform(0.3, 0.9)) + glow
+            warmth /= warmth.max()
         return Sprite(warmth[:, ::-1] if rng.random() < 0.5 else warmth, name)
 
     def _add_target(
