@@ -134,7 +134,7 @@ class Scenes:
         edge = np.clip(0.5 + below_px / log_uniform(rng, 1.5, 20), 0, 1)
         near = np.clip(below_px / 150 - 0.1, 0, 1)
         scene += log_uniform(rng, 2, 90) * edge + near * (rng.uniform(0, 60) + 25 * self._cut(self._terrains))
-        return ((below_px < -25) | (below_px > 14)).astype(np.float32)
+        return np.asarray((below_px < -25) | (below_px > 14), np.float32)
 
     def _place(
         self, scene: Floats32, shape: tuple[int, ...], labels: list[Label]
