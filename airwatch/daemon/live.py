@@ -19,6 +19,7 @@ from airwatch.core.ring import RingWriter
 from airwatch.daemon import systemd
 from airwatch.daemon.commands import command_socket, default_command_endpoint, serve_commands
 from airwatch.daemon.config import Config
+from airwatch.daemon.head_start import compile_demodulator
 from airwatch.daemon.outputs import open_outputs
 from airwatch.daemon.pipeline import Pipeline
 from airwatch.daemon.supervision import Inlet, describe, play, supervise
@@ -40,6 +41,7 @@ def run_live(config: Config, mode: Mode = "live") -> None:
 class _Daemon:
     def __init__(self, config: Config, mode: Mode, held: ExitStack) -> None:
         self._held, self._stop = held, asyncio.Event()
+        await_demodulator = held.enter_context(compile_demodulator(config))
         outputs = open_outputs(config, held, flying=mode == "live")
         self._pipeline = pipeline = Pipeline(config, outputs, mode, secrets.token_hex(8))
         # Only one daemon can hold the publisher's address, so that names everything else that it owns.
@@ -50,7 +52,9 @@ class _Daemon:
         self._inlets: dict[str, Inlet] = {}
         self._workers: dict[str, EngineWorker] = {}
         self._file_error: AirwatchError | None = None
-        for name, channel in pipeline.channels.items():
+        for name, channel in sorted(pipeline.channels.items(), key=lambda c: c[1].settings.kind == "adsb"):
+            if channel.settings.kind == "adsb":
+                await_demodulator()
             ring = RingWriter(
                 f"{instance}-{name}", slot_bytes=channel.source.slot_bytes, slots=channel.kind.slots
             )

@@ -27,7 +27,7 @@ class Picture:
 
     @property
     def counters(self) -> dict[str, float]:
-        return {**self._tracker.counters, **self._ownship.counters}
+        return {**self._tracker.counters, **self._ownship.counters, **self._alerter.counters}
 
     def warnings(self, t_ns: int) -> list[str]:
         return self._ownship.warnings(t_ns)

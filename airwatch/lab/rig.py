@@ -32,7 +32,7 @@ def start_rig(signals: Signals, endpoint: str | None = None) -> Iterator[Rig]:
             f"bind = {json.dumps(endpoint)}\ncommand_bind = {json.dumps(f'ipc://{folder}/commands')}\n"
         )
         config.write_text(f"{payload.sensor_tables}[publish]\n{addresses}")
-        command = [sys.executable, "-m", "airwatch", "run", "--demo", "--config", str(config)]
+        command = [sys.executable, "-P", "-m", "airwatch", "run", "--demo", "--config", str(config)]
         with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL) as daemon:
             try:
                 _await_start(daemon, endpoint, f"ipc://{folder}/commands")

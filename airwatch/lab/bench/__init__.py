@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-SUITES = ("daemon", "thermal", "horizon", "adsb", "tracking", "links")
+SUITES = ("daemon", "thermal", "horizon", "adsb", "tracking", "alerts", "links")
 
 
 class Figure(Struct, frozen=True):
