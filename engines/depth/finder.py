@@ -11,6 +11,7 @@ from airwatch.engines.depth.crops import INPUT_SIZE, describe
 from airwatch.engines.depth.image import RangeImage
 from airwatch.engines.depth.islands import CROWDING, RANGE, find_islands
 from airwatch.engines.depth.locate import locate
+from airwatch.engines.depth.stalks import has_stalk
 
 BATCH = 16
 MAX_VERIFIED = 3 * BATCH  # islands in each sample
@@ -53,9 +54,12 @@ def find_drones(image: RangeImage, model: Model, min_score: float, method: Locat
     edges[:, 2:] = np.clip(edges[:, 2:], edges[:, :2] + 1, (width, height))
     drones: list[Drone] = []
     for row in np.argsort(-scores, kind="stable")[: np.count_nonzero(scores >= min_score)]:
+        members = islands.members(row)
+        if has_stalk(image, members, table[row, RANGE]):
+            continue
         left, top, right, bottom = edges[row]
         width_m = float((right - left) * image.across_rad[int(top + bottom) // 2] * table[row, RANGE])
-        position_m = locate(image, edges[row], islands.members(row), method)
+        position_m = locate(image, edges[row], members, method)
         drone = Drone(edges[row], float(scores[row]), position_m, width_m)
         if not any(_same(image, drone, other) for other in drones):
             drones.append(drone)
