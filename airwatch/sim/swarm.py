@@ -47,7 +47,7 @@ def drones_from_ownship_m(t_s: float) -> Floats:
             (6.6 + 3.8 * math.cos(math.tau * (t_s - 3) / 12), 0.8, 0.3),  # head-on, closing at up to 2 m/s
             # Overtaken from behind for half of its round; it climbs and sinks for the other half.
             (6.3 + 2.7 * math.cos(chase), -1.6, 1.8 * min(math.sin(chase), 0) ** 2 * math.sin(5 * chase)),
-            (7.0, 7.6 * math.sin(math.tau * (t_s - 5) / 28), -2.2),  # across the field of view, and out of it
+            (7.0, 7.2 * math.sin(math.tau * (t_s - 7) / 52), -2.2),  # across the field of view, and out of it
         ]
     )
 

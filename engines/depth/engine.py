@@ -28,7 +28,7 @@ _Image = TypeVar("_Image", bound=RangeImage)
 _State = Literal["ok", "degraded", "blind"]
 
 _EVIDENCE = 0.002  # the share of cells with a measurement that shows a sensor to be working
-_IMPLAUSIBLE_M = 300.0  # for nearly all that a sensor measures
+_IMPLAUSIBLE_M = np.float32(300)  # for the nearest thing that a sensor measures
 _FLIP = np.array([1, -1, -1])  # between forward-right-down and a scan's forward-left-up
 
 
@@ -87,16 +87,16 @@ class RangeEngine(Engine, Generic[_Image]):
         """Open sky and a covered sensor both give no measurement. Only measurements tell them apart."""
         previous, self._previous = self._previous, data.view(np.uint32)  # as bits, in which NaN equals NaN
         some = image.metres[::2, ::3]
-        measured_m = some[(some > OUT_OF_VIEW) & (some < NO_MEASUREMENT)]
-        self._counters["measured_share"] = share = round(len(measured_m) / max(some.size, 1), 4)
-        if not len(measured_m) and not ((image.metres > OUT_OF_VIEW) & (image.metres < NO_MEASUREMENT)).any():
+        share = np.count_nonzero(_measured(some, NO_MEASUREMENT)) / max(some.size, 1)
+        self._counters["measured_share"] = round(float(share), 4)
+        if not _measured(some, _IMPLAUSIBLE_M).any() and not _measured(image.metres, _IMPLAUSIBLE_M).any():
+            if _measured(image.metres, NO_MEASUREMENT).any():
+                return "blind", f"everything is over {_IMPLAUSIBLE_M:.0f} m away: the unit must be metres"
             if (image.metres == OUT_OF_VIEW).any():
                 return "blind", "everything is within `airframe_m`: covered, or in too small a unit"
             return "blind", "no measurement at all: covered, failed, or facing only open sky"
         if previous is not None and _same(previous, self._previous):
             return "blind", "frozen: the same sample again"
-        if share >= _EVIDENCE and np.count_nonzero(measured_m > _IMPLAUSIBLE_M) > 0.97 * len(measured_m):
-            return "blind", f"nearly everything is over {_IMPLAUSIBLE_M:.0f} m away: the unit must be metres"
         if share < _EVIDENCE:
             return "degraded", "almost no measurement: covered, or facing open sky"
         return "ok", None
@@ -153,6 +153,10 @@ class LidarEngine(RangeEngine[ScanImage]):
 
     def _as_sensed(self, image: ScanImage, drone: Drone) -> Sighting:
         return Sighting(box=_box(drone.edges), position_m=as_vector(drone.position_m * _FLIP))
+
+
+def _measured(metres: Floats32, within_m: np.float32) -> Array:
+    return (metres > OUT_OF_VIEW) & (metres < within_m)
 
 
 def _same(a: Array, b: Array) -> bool:

@@ -11,10 +11,10 @@ from airwatch.engines.depth.crops import INPUT_SIZE, describe
 from airwatch.engines.depth.image import RangeImage
 from airwatch.engines.depth.islands import CROWDING, RANGE, find_islands
 from airwatch.engines.depth.locate import locate
-from airwatch.engines.depth.stalks import has_stalk
+from airwatch.engines.depth.priors import doubts, edge_doubt
 
 BATCH = 16
-MAX_VERIFIED = 3 * BATCH  # islands in each sample
+MAX_VERIFIED = 4 * BATCH  # islands in each sample
 OUTPUTS = 5  # a logit, and how far to move each edge
 
 _CLEAR = 0.005  # crowding below which an unverified island is worth counting
@@ -47,24 +47,29 @@ def find_drones(image: RangeImage, model: Model, min_score: float, method: Locat
     for start in range(0, len(table), BATCH):
         describe(image, islands, slice(start, start + BATCH), batch)
         output[start : start + BATCH] = model.run(batch)[0]
-    scores = 0.5 + 0.5 * np.tanh(output[: len(table), 0] / 2)
+    odds = output[: len(table), 0] - doubts(image, table)
     height, width = image.metres.shape
     edges = table[:, :4] + output[: len(table), 1:] * edge_units(table)
     edges[:, :2] = np.clip(edges[:, :2], 0, (width - 1, height - 1))
     edges[:, 2:] = np.clip(edges[:, 2:], edges[:, :2] + 1, (width, height))
     drones: list[Drone] = []
-    for row in np.argsort(-scores, kind="stable")[: np.count_nonzero(scores >= min_score)]:
+    for row in np.argsort(-odds, kind="stable")[: np.count_nonzero(_chance(odds) >= min_score)]:
         members = islands.members(row)
-        if has_stalk(image, members, table[row, RANGE]):
+        score = float(_chance(odds[row] - edge_doubt(image, members, table[row, RANGE])))
+        if score < min_score or not score:
             continue
         left, top, right, bottom = edges[row]
         width_m = float((right - left) * image.across_rad[int(top + bottom) // 2] * table[row, RANGE])
         position_m = locate(image, edges[row], members, method)
-        drone = Drone(edges[row], float(scores[row]), position_m, width_m)
+        drone = Drone(edges[row], score, position_m, width_m)
         if not any(_same(image, drone, other) for other in drones):
             drones.append(drone)
     unverified = int(np.count_nonzero(islands.table[MAX_VERIFIED:, CROWDING] < _CLEAR))
-    return Found(drones, unverified, islands.seeds_skipped)
+    return Found(sorted(drones, key=lambda drone: -drone.score), unverified, islands.seeds_skipped)
+
+
+def _chance(log_odds: Floats) -> Floats:
+    return 0.5 + 0.5 * np.tanh(log_odds / 2)
 
 
 def _same(image: RangeImage, drone: Drone, better: Drone) -> bool:

@@ -105,7 +105,7 @@ def _score_drones(name: str, scans: Iterator[Labelled], spacing_rad: float, mode
     count is left out.
     """
     settings = LidarSettings(source="simulated", model=model)
-    engine = LidarEngine(replace(settings, min_score=0.002), InferenceSettings())
+    engine = LidarEngine(replace(settings, min_score=0.0001), InferenceSettings())
     ranked, errors, drones, silent, count = [], [], 0, 0, 0
     for count, (scan, targets) in enumerate(scans, 1):  # noqa: B007 - the last one is the total
         in_range = [
