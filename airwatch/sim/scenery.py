@@ -8,6 +8,7 @@ from numpy.random import Generator
 
 from airwatch.core.arrays import Floats
 from airwatch.core.geometry import rotation_from_euler
+from airwatch.core.messages.base import Vector
 from airwatch.sim.solids import BOX, ELLIPSOID, PAINT, Paint, moved, rods, solids, upright
 
 
@@ -53,7 +54,7 @@ def _pole(rng: Generator) -> list[Floats]:
     top, paint = np.array([0, 0, -rng.uniform(1.5, 9)]), _paint(rng)
     end = np.add(top, (rng.choice([0.01, rng.uniform(0.4, 2)]), 0, -0.2))
     head = upright(int(rng.integers(2)), end, rng.uniform(0.03, (0.45, 0.2, 0.4)), _paint(rng))
-    return [rods([(0, 0, 0), top], [top, end], rng.uniform(0.025, 0.11), paint), head]
+    return [rods([0 * top, top], [top, end], rng.uniform(0.025, 0.11), paint), head]
 
 
 def _wires(rng: Generator) -> list[Floats]:
@@ -155,7 +156,9 @@ def make_place(name: str, rng: Generator) -> Floats:
 
 def _walls(rng: Generator, half_m: float) -> list[Floats]:
     height_m = rng.uniform(3.5, 9)
-    sides = [((half_m * sign, 0, 0), (0.1, half_m, height_m)) for sign in (-1, 1)]
+    sides: list[tuple[Vector, Vector]] = [
+        ((half_m * sign, 0, 0), (0.1, half_m, height_m)) for sign in (-1, 1)
+    ]
     sides += [((0, half_m * sign, 0), (half_m, 0.1, height_m)) for sign in (-1, 1)]
     sides.append(((0, 0, -height_m), (half_m, half_m, 0.1)))
     hooks = rng.uniform(-half_m, half_m, (8, 3)) * (1, 1, 0) - (0, 0, height_m)

@@ -41,7 +41,7 @@ class StereoRig:
         low = np.where(partly_behind, 0, pixels.min(axis=1))
         high = np.where(partly_behind, size, pixels.max(axis=1) + 1)
         high[((scaled.max(axis=1) < 0) | ((scaled - ahead * size).min(axis=1) > 0)).any(axis=1)] = 0
-        return np.clip(np.hstack([low, high]), 0, np.tile(size, 2)).astype(int)
+        return np.asarray(np.clip(np.hstack([low, high]), 0, np.tile(size, 2)), int)
 
     def window(self, scene: Floats) -> Window | None:
         each = self.windows(scene)

@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from airwatch.core.arrays import Array, Floats32
-from airwatch.engines.depth.image import OUT_OF_VIEW, RangeImage
+from airwatch.engines.depth.image import NO_MEASUREMENT, OUT_OF_VIEW, RangeImage
 from airwatch.engines.depth.islands import CELLS, CLUTTER, RANGE, sizes_m
 
 _RARITY = 2.5  # a third of the islands in training are drones
@@ -18,6 +18,7 @@ _SMALLEST_M = 0.2
 _THIN = 0.4  # of the island's greatest thickness
 _SHORTEST_STALK_M = 0.22  # a drone's legs and blades are shorter than this, or than half its width
 _SCAN_EDGE_ROWS = 4  # a scan's image has this many spare rows
+_SCAN_FOOT_ROWS = 20
 
 
 def doubts(image: RangeImage, table: Floats32) -> Array:
@@ -41,10 +42,13 @@ def edge_doubt(image: RangeImage, members: tuple[Array, Array], metres: float) -
                 continue
             length = int(np.argmax(thickness[::-step] > _THIN * thickness.max()))
             head_m = (np.ptp(x[abs(along - along[end]) >= length]) + 1) * cell_m[1]
-            if length * cell_m[axis] > max(_SHORTEST_STALK_M, head_m / 2):
+            if (length - image.spacing[1 - axis]) * cell_m[axis] > max(_SHORTEST_STALK_M, head_m / 2):
                 return math.inf
             # A scan's image ends at its highest echo, which in the open is the drone's own.
             doubt = doubt if image.period and (axis, step) == (0, -1) else _AT_EDGE
+    below = image.metres[y.max() + 1 + image.spacing[1] :, x.min() : x.max() + 1]
+    if image.period and y.max() > len(image.metres) - _SCAN_FOOT_ROWS and (below == NO_MEASUREMENT).all():
+        return _AT_EDGE  # the lowest beam is not equally low all round
     return doubt
 
 

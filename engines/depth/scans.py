@@ -132,6 +132,6 @@ def _project(
         # Beams that are exactly a cell apart must not fall on the cells' edges, hence the odd fractions.
         column = _atan2(-y, x) * f(1 / CELL_RAD) + f(COLUMNS / 2 + 0.23)
         row = f(_ROWS / 2 + 0.23) - _atan2(z, np.sqrt(level)) * f(1 / CELL_RAD)
-        cells[i] = min(max(np.int32(row), 0), _ROWS - 1) * COLUMNS + (np.int32(column) & (COLUMNS - 1))
+        cells[i] = min(max(int(np.int32(row)), 0), _ROWS - 1) * COLUMNS + (np.int32(column) & (COLUMNS - 1))
         range_m = np.sqrt(level + z * z)
         ranges[i] = OUT_OF_VIEW if own else range_m if range_m < NO_MEASUREMENT else NO_MEASUREMENT

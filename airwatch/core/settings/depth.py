@@ -12,7 +12,7 @@ Locate = Literal["island", "nearest", "quartile-mean", "quartile-median", "margi
 
 class DepthSettings(DepthSourceSettings, kw_only=True, frozen=True, tag="depth"):
     model: Path | None = None
-    min_score: Fraction = 0.5
+    min_score: Fraction = 0.7  # stereo invents islands; a LIDAR does not
     airframe_m: Airframe = 0.4
     locate: Locate = "island"
 
