@@ -15,6 +15,7 @@ _RARITY = 2.5  # a third of the islands in training are drones
 _AT_EDGE = 1.0  # what holds it up may be out of view
 _FEW_MEASUREMENTS = 6
 _SMALLEST_M = 0.2
+_NEAR_M = 3.5
 _THIN = 0.4  # of the island's greatest thickness
 _SHORTEST_STALK_M = 0.22  # a drone's legs and blades are shorter than this, or than half its width
 _SCAN_EDGE_ROWS = 4  # a scan's image has this many spare rows
@@ -28,7 +29,9 @@ def doubts(image: RangeImage, table: Floats32) -> Array:
     gap_m = 2 * image.down_rad * range_m  # it may reach almost to the next measurement on each side
     tiny = np.maximum(width_m + spacing_x * gap_m, height_m + spacing_y * gap_m) < _SMALLEST_M
     sparse = np.maximum(np.log(_FEW_MEASUREMENTS * spacing_x * spacing_y / table[:, CELLS]), 0)
-    return np.where(tiny, np.inf, _RARITY + sparse + table[:, CLUTTER] * range_m)
+    # A mismatch of a pixel or two lifts a patch far off its wall only when the wall is far away.
+    lifted = table[:, CLUTTER] * np.clip(2 * (range_m - _NEAR_M), 0, range_m)
+    return np.where(tiny, np.inf, _RARITY + sparse + lifted)
 
 
 def edge_doubt(image: RangeImage, members: tuple[Array, Array], metres: float) -> float:

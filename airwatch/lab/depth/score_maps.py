@@ -96,7 +96,7 @@ def score_real(folders: Sequence[Path], model: Path | None, effort: float) -> Sc
     """False alarms on the maps as they are, and then simulated drones laid over them."""
     if not (scenes := depth_scenes(folders)):
         raise InputError(f"{folders[0]} holds no scene; give a folder with depth/ and a camera.json.")
-    rng, engine, composites = np.random.default_rng(_SEED), _engine(model), _Tally()
+    rng, engine, overlaid, matched = np.random.default_rng(_SEED), _engine(model), _Tally(), _Tally()
     frames = false = tracks = 0
     scores: Scores = {}
     for scene in progress(scenes, "Scoring"):
@@ -107,16 +107,15 @@ def score_real(folders: Sequence[Path], model: Path | None, effort: float) -> Sc
         scores[f"{Path(scene.source).parent.name}_false_alarms"] = alarms
         backdrops = read_backdrops(scene)
         for index in range(math.ceil(60 * effort)):
-            backdrop = _as_by_zed(backdrops[index % len(backdrops)])
-            flock = held_out_flock(3, 1.3, min(float(np.nanpercentile(backdrop.depth_m, 98)), 10), rng)
+            backdrop = backdrops[index % len(backdrops)]
+            drones = place_drones(backdrop, _flock_for(backdrop, rng), rng)
+            overlaid.add(engine.observe(_sample(overlay(backdrop, drones, rng), backdrop.rig), Cue()), drones)
             if backdrop.pair:
-                sample, drones = matched_sample(backdrop, flock, rng)
-            else:
-                drones = place_drones(backdrop, flock, rng)
-                sample = _sample(overlay(backdrop, drones, rng), backdrop.rig)
-            composites.add(engine.observe(sample, Cue()), drones)
+                backdrop = _as_by_zed(backdrop)
+                sample, drones = matched_sample(backdrop, _flock_for(backdrop, rng), rng)
+                matched.add(engine.observe(sample, Cue()), drones)
     totals = {"frames": frames, "false_alarms_per_frame": ratio(false, frames), "confirmed_tracks": tracks}
-    return totals | scores | composites.scores("composite")
+    return totals | scores | overlaid.scores("overlaid") | matched.scores("matched")
 
 
 def simulated_backdrops(rig: StereoRig, count: int, rng: Generator) -> Iterator[Backdrop]:
@@ -137,6 +136,10 @@ def matched_sample(backdrop: Backdrop, flock: Flock, rng: Generator) -> tuple[Sa
     drones = [drone for drone in drones if drone.position_m[0] > 1.3 + drone.span_m / 2]
     depth_m = StereoMatcher(rig.lens, disparities).depth_m(*stereo_pair(backdrop, drones, rng))
     return _sample(depth_m, rig), drones
+
+
+def _flock_for(backdrop: Backdrop, rng: Generator) -> Flock:
+    return held_out_flock(3, 1.3, min(float(np.nanpercentile(backdrop.depth_m, 98)), 10), rng)
 
 
 def _sample(depth_m: Floats32, rig: StereoRig) -> Sample:
