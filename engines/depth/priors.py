@@ -12,7 +12,7 @@ from airwatch.engines.depth.image import NO_MEASUREMENT, OUT_OF_VIEW, RangeImage
 from airwatch.engines.depth.islands import CELLS, CLUTTER, RANGE, sizes_m
 
 _RARITY = 2.5  # a third of the islands in training are drones
-_AT_EDGE = 1.0  # what holds it up may be out of view
+_ON_LOWEST_BEAM = 1.0  # it may be the top of something on the ground
 _FEW_MEASUREMENTS = 6
 _SMALLEST_M = 0.2
 _NEAR_M = 3.5
@@ -37,7 +37,7 @@ def doubts(image: RangeImage, table: Floats32) -> Array:
 def edge_doubt(image: RangeImage, members: tuple[Array, Array], metres: float) -> float:
     """Infinite if something long and thin, like a lamp's pole, joins these cells to the edge of the view."""
     y, x = members
-    cell_m, doubt = (metres * image.down_rad, metres * float(image.across_rad[y[0]])), 0.0
+    cell_m = metres * image.down_rad, metres * float(image.across_rad[y[0]])
     for axis, along in enumerate(members):
         thickness = np.bincount(along - along.min())
         for end, step in ((int(along.argmin()), -1), (int(along.argmax()), 1)):
@@ -47,12 +47,9 @@ def edge_doubt(image: RangeImage, members: tuple[Array, Array], metres: float) -
             head_m = (np.ptp(x[abs(along - along[end]) >= length]) + 1) * cell_m[1]
             if (length - image.spacing[1 - axis]) * cell_m[axis] > max(_SHORTEST_STALK_M, head_m / 2):
                 return math.inf
-            # A scan's image ends at its highest echo, which in the open is the drone's own.
-            doubt = doubt if image.period and (axis, step) == (0, -1) else _AT_EDGE
     below = image.metres[y.max() + 1 + image.spacing[1] :, x.min() : x.max() + 1]
-    if image.period and y.max() > len(image.metres) - _SCAN_FOOT_ROWS and (below == NO_MEASUREMENT).all():
-        return _AT_EDGE  # the lowest beam is not equally low all round
-    return doubt
+    on_lowest_beam = y.max() > len(image.metres) - _SCAN_FOOT_ROWS and (below == NO_MEASUREMENT).all()
+    return _ON_LOWEST_BEAM if image.period and on_lowest_beam else 0.0
 
 
 def _at_edge(image: RangeImage, cell: list[int], axis: int, step: int) -> bool:
