@@ -42,7 +42,8 @@ class StatusTexts:
         self._recent.append((t_ns, snapshot.alerting, next(iter(snapshot.alerting_reasons), "")))
         while t_ns - self._recent[0][0] > _WINDOW_NS:
             self._recent.popleft()
-        alerts = [alert for alert in snapshot.alerts if alert.track_id not in well_reported]
+        # An alert that rests on a bearing has overruled the position in the report, which may look harmless.
+        alerts = [a for a in snapshot.alerts if a.track_id not in well_reported or a.basis != "position"]
         self._threats = {a.track_id: self._threats[a.track_id] for a in alerts if a.track_id in self._threats}
         if t_ns < self._quiet_until_ns:
             return []

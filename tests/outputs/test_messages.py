@@ -261,6 +261,12 @@ def test_the_loss_of_alerting_is_announced(lost, expected):
     assert [text for _, text in said] == ["Traffic alerts on", *expected]
 
 
+def test_an_alert_that_overrules_a_reported_range_is_spoken():
+    alert = Alert(track_id=1, level=3, basis="bearing", azimuth_rad=0.0)
+    sent = texts("traffic text", lambda t_ms: snapshot(t_ms, [track(at=(9000.0, 0.0, 0.0))], [alert]), 1)
+    assert sent == [(0, "TRAFFIC 9 o'clock, no range")]
+
+
 def test_gdl90_gives_the_specifications_example_bytes():
     assert gdl90_codec.frame(bytes.fromhex("008141DBD00802")) == bytes.fromhex("7E008141DBD00802B38B7E")
     example = gdl90_codec.Report(
