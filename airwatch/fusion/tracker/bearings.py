@@ -11,6 +11,7 @@ import math
 import numpy as np
 
 from airwatch.core.arrays import Array, Floats
+from airwatch.core.clock import SECOND
 from airwatch.core.messages import Track
 from airwatch.core.observations.camera import CameraObservation, View
 from airwatch.core.observations.points import was_searched
@@ -76,7 +77,9 @@ class BearingTracker(ScanTracker):
         matrix = np.zeros((len(mean), 3, _SIZE))
         matrix[:, :, :3], matrix[:, :, 7:] = _EYE, turning(direction) @ axes_from_body
         sigma_rad = np.sqrt(np.abs(((matrix @ covariance) * matrix).sum((1, 2))))
-        open_ = (sigma_rad < _WIDEST_RAD) & (np.abs(length - 1) < 0.01)
+        # At a frame a second, every new track is wide by its second frame.
+        just_seen = observation.t_ns - self._tracks.seen_ns <= (self._period_s + 1e-3) * SECOND
+        open_ = (just_seen | (sigma_rad < _WIDEST_RAD)) & (np.abs(length - 1) < 0.01)
         # A wide track that misses its detection is as likely out of view as gone, unless it vanished in plain view.
         followed = self._tracks.followed
         margin_rad = np.minimum(1.5 * sigma_rad, np.where(followed, _PLAIN_MARGIN_RAD, np.inf))
@@ -230,6 +233,7 @@ class BearingTracker(ScanTracker):
         )
         parts = []
         for (key, label, has_range, least_m, size_rad, rate_ps, sigma_ps), (
+            age_s,
             life_s,
             unseen_s,
             unowned_s,
@@ -238,7 +242,7 @@ class BearingTracker(ScanTracker):
             self._times_s(tracks, carriage.t_ns),
             strict=True,
         ):
-            track = Track(id=0, sources=[self.kind], age_s=unseen_s, label=labels.LABELS[label])
+            track = Track(id=0, sources=[self.kind], age_s=age_s, label=labels.LABELS[label])
             part = Part(
                 key,
                 self.sensor,

@@ -55,10 +55,11 @@ def height_above(
     if ellipsoid_m is not None and own.alt_ellipsoid_m is not None:
         above_m = ellipsoid_m - own.alt_ellipsoid_m
         # Some transponders give height above sea level as if above the ellipsoid. Pressure then disagrees.
+        # Either may be the right one, and alerts allow for one deviation, so that must reach the other.
         doubt_m = (
             0.0 if by_pressure_m is None else abs(above_m - by_pressure_m) - 2 * _AIR_SCALE * abs(above_m)
         )
-        return above_m, math.hypot(_REPORTED_SIGMA_M, own_sigma_m, max(doubt_m, 0) / 2), "ellipsoid"
+        return above_m, math.hypot(_REPORTED_SIGMA_M, own_sigma_m, max(doubt_m, 0)), "ellipsoid"
     if by_pressure_m is not None:
         return (
             by_pressure_m,

@@ -171,7 +171,7 @@ def _oriented(parts: list[Part], geometry: Geometry, carriage: Carriage) -> tupl
     if carriage.in_world:
         variance = np.array([carriage.tilt_variance, carriage.tilt_variance, carriage.yaw_variance])
     else:
-        variance = (UNSEEN_TURN_RADPS * np.array([part.unseen_s for part in parts])[:, None, None]) ** 2
+        variance = (UNSEEN_TURN_RADPS * np.array([part.track.age_s for part in parts])[:, None, None]) ** 2
         variance = variance * (0.01 if carriage.steadied else 1)
     geometry.covariance[:, :3, :3] += (lever * variance) @ lever.transpose(0, 2, 1)
     if not carriage.in_world:

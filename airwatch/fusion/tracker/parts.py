@@ -21,7 +21,7 @@ class Part(Struct, gc=False):
     ranged: bool  # the state is in metres; if not, it has an unknown scale
     has_rates: bool  # own turning and own velocity are both accounted for
     life_s: float
-    unseen_s: float  # since a position or a bearing of it was measured
+    unseen_s: float  # since a position or a bearing of it was measured, less the lag of its sensor
     unowned_s: float = 0.0  # since it had a detection to itself
     reach_m: float = 0.0  # of the camera, for a bearing
     least_growth_ps: float = -np.inf

@@ -93,10 +93,10 @@ class PointTracker(ScanTracker):
         geometry.covariance[:, :3, :3] += self._mount_variance * lever @ lever.transpose(0, 2, 1)
         columns = tracks.key.tolist(), tracks.label.tolist(), np.exp(tracks.growth.log_size).tolist()
         parts = []
-        for key, label, size_m, (life_s, unseen_s, unowned_s) in zip(
+        for key, label, size_m, (age_s, life_s, unseen_s, unowned_s) in zip(
             *columns, self._times_s(tracks, carriage.t_ns), strict=True
         ):
-            track = Track(id=0, sources=[self.kind], age_s=unseen_s, label=labels.LABELS[label])
+            track = Track(id=0, sources=[self.kind], age_s=age_s, label=labels.LABELS[label])
             track.size_m = size_m if size_m > 0 else None
             parts.append(Part(key, self.sensor, track, True, carriage.in_world, life_s, unseen_s, unowned_s))
         return parts, geometry

@@ -64,7 +64,8 @@ def compose(number: int, rows: list[int], parts: list[Part], polar: Polar) -> tu
         for name in _IMAGE:
             setattr(track, name, getattr(best, name))
     track.size_m = next((part.track.size_m for part in members if part.track.size_m), None)
-    track.sources, track.age_s = list(dict.fromkeys(part.track.sources[0] for part in current)), newest_s
+    track.sources = list(dict.fromkeys(part.track.sources[0] for part in current))
+    track.age_s = min(part.track.age_s for part in members)
     return track, lead
 
 

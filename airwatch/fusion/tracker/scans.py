@@ -91,6 +91,7 @@ class ScanTracker(ABC):
         self._scanned_ns: int | None = None
         self._world_ns = 0  # when the axes were last north-east-down
         self._period_s = 0.0
+        self._asked_ns = self._lag_ns = 0  # the last snapshot, and how far the last scan was behind it
         self._scans, self._clutter = 0, 0.0
         none = np.zeros(0)
         empty = Scan(np.zeros((0, 3)), np.zeros((0, 3, 3)), none, none, none > 0, none, none, 0.0)
@@ -110,6 +111,7 @@ class ScanTracker(ABC):
 
     def parts(self, t_ns: int, own: OwnshipState | None) -> tuple[list[Part], Geometry, Carriage] | None:
         """The confirmed tracks, carried to `t_ns`. The filters themselves wait for their next scan."""
+        self._asked_ns = t_ns
         if len(self._tracks) and t_ns - self._carriage.t_ns > _LATEST_NS + _LONGEST_STEP_NS:
             self._advance(t_ns - _LATEST_NS)
         alive = self._tracks.confirmed & (t_ns - self._tracks.seen_ns <= self._coast_ns)
@@ -140,13 +142,14 @@ class ScanTracker(ABC):
                 return False
             # Only as much of a gap counts as a slowing sensor could explain: the rest was blind time.
             self._period_s = min((t_ns - self._scanned_ns) / SECOND, 2 * self._period_s or math.inf)
-        self._scanned_ns = t_ns
+        self._scanned_ns, self._lag_ns = t_ns, min(max(self._asked_ns - t_ns, 0), _LATEST_NS)
         self._advance(t_ns)
         return True
 
     def _advance(self, t_ns: int) -> None:
         tracks = self._tracks
-        patience_ns = np.where(tracks.confirmed, self._coast_ns, SECOND + round(3 * self._period_s * SECOND))
+        tentative_ns = min(SECOND + round(3 * self._period_s * SECOND), self._coast_ns)
+        patience_ns = np.where(tracks.confirmed, self._coast_ns, tentative_ns)
         if not self._carriage.steadied:  # own turning goes unmeasured, so an old bearing soon points nowhere
             patience_ns = np.minimum(
                 patience_ns, np.where(tracks.seen_ns > self._world_ns, _ADRIFT_NS, patience_ns)
@@ -298,10 +301,10 @@ class ScanTracker(ABC):
             self._tracks = tracks.take(np.sort(order[: self._capacity]))
 
     def _times_s(self, tracks: Tracks, t_ns: int) -> list[list[float]]:
-        """For each track: its life, and how long it has been unseen and without a detection of its own."""
-        times_s: list[list[float]] = (
-            (t_ns - np.array([tracks.born_ns, tracks.seen_ns, tracks.owned_ns])).T / SECOND
-        ).tolist()
+        """For each track: the age of its last sighting, then the `life_s`, `unseen_s` and `unowned_s` of its part."""
+        times_ns = t_ns - np.array([tracks.seen_ns, tracks.born_ns, tracks.seen_ns, tracks.owned_ns])
+        times_ns[1:] -= self._lag_ns
+        times_s: list[list[float]] = (times_ns.T / SECOND).tolist()
         return times_s
 
     @staticmethod

@@ -102,6 +102,14 @@ def test_heights_are_compared_like_with_like_or_the_covariance_says_not(offset_m
     assert abs(error_m(stage, track)[2]) < 2 * sigma_m
 
 
+def test_when_two_kinds_of_height_disagree_one_deviation_reaches_both():
+    stage = Stage()
+    level_m = 600 + stage.pressure_offset_m
+    (track,) = run(stage, 3, saying(alt_pressure_m=level_m, alt_ellipsoid_m=900.0))[-1]
+    assert track.position_ned_m[2] == pytest.approx(-300, abs=5)
+    assert 270 < math.sqrt(track.position_covariance_m2[2][2]) < 300
+
+
 def test_the_weather_is_learned_from_other_traffic():
     stage = Stage()
     stage.pressure_offset_m = 280
@@ -242,6 +250,19 @@ def test_seen_and_heard_is_one_track_despite_a_crooked_camera_and_never_a_bird(s
         "seen",
         "unknown",
     ) and track.size_rad
+
+
+def test_a_camera_that_is_two_seconds_late_still_joins():
+    stage, frames = Stage(), []
+    eye = Eye("nose", stage.rng)
+    for step in range(50):
+        stage.fly(0.1)
+        stage.hear(*saying()(stage) * (step % 5 == 0))
+        frames.append(stage.frame(eye, place(stage)))
+        if step >= 20:
+            stage.tracker.add_camera("nose", "thermal", frames[step - 20])
+        tracks = stage.tracks()
+    assert [(track.id, track.visual) for track in tracks] == [(1, "seen")]
 
 
 def test_without_attitude_nothing_joins():

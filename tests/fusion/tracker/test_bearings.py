@@ -172,17 +172,36 @@ def test_cameras_hand_a_track_over(stage, eye, side_deg):
     assert snapshots[-1][0].age_s < 0.5
 
 
-def test_a_camera_that_lags_the_other_costs_nothing(stage, eye):
+@pytest.mark.parametrize("frames", [8, 23])
+def test_a_camera_that_lags_the_other_costs_nothing(stage, eye, frames):
     slow, queue, snapshots = Eye("slow", stage.rng), [], []
     for _ in range(50):
         stage.fly(DT, 0.05)
         stage.look(eye, head_on(stage))
         queue.append(stage.frame(slow, head_on(stage)))
-        if len(queue) > 8:
+        if len(queue) > frames:
             stage.tracker.add_camera("slow", "visible", queue.pop(0))
         snapshots.append(stage.tracks())
     assert ids(snapshots) == {1} and stage.tracker.counters["measurements_too_late"] == 0
-    assert "thermal" in snapshots[-1][0].sources
+    assert snapshots[-1][0].sources == ["thermal", "visible"]
+
+
+def test_a_frame_a_second_is_enough_for_a_track(stage):
+    eye = Eye("nose", stage.rng, seen=1)
+    for _ in range(8):
+        stage.fly(1.0)
+        stage.look(eye, head_on(stage))
+    (track,) = stage.tracks()
+    assert azimuth_error_rad(stage, track) < 0.015
+
+
+def test_a_second_frame_that_comes_days_later_is_not_waited_for(stage):
+    eye = Eye("nose", stage.rng, seen=1)
+    stage.speed_mps = 0.0
+    for dt_s in (DT, 1e7, *[DT] * 6):
+        stage.fly(dt_s)
+        stage.look(eye, (900, 0, -20))
+    assert len(stage.tracks()) == 1
 
 
 def test_a_repeated_picture_is_ignored_and_an_older_one_counted(stage, eye):
