@@ -22,10 +22,9 @@ _SHARE_MEMORY_S = 1.5
 _NAMED_SHARE = 0.6
 _HALF_BEAT_S = 0.1  # wings beat two to eight times a second
 _BIRD_HOLD_S = 3.0  # between bursts of wingbeats a bird glides
-_CLEAR_SIGMA = 10.0
-# Two ways to be a bird: to flutter and look somewhat like one, or to be large and look just like one.
-_FLUTTER, _FLUTTERING_SHARE, _FLUTTERING_PX = 0.07, 0.35, 3.0
-_PLAIN_SHARE, _PLAIN_PX = 0.9, 7.0
+_CLEAR_SIGMA = 20.0
+# A bird must flutter as well as look like one: outlines alone make birds of some aircraft.
+_FLUTTER, _FLUTTERING_SHARE, _FLUTTERING_PX = 0.11, 0.45, 4.0
 
 
 class Namer:
@@ -56,8 +55,6 @@ class Namer:
         length_px, span_s = median(lengths_px), times_s[-1] - times_s[0]
         if median(contrasts) < _CLEAR_SIGMA or length_px < _FLUTTERING_PX or span_s < 0.8 * _WINDOW_S:
             return False
-        if self._shares[_BIRD] >= _PLAIN_SHARE and length_px >= _PLAIN_PX:
-            return True
         # Wings change the heat that a bird shows; vibration only smears an aircraft's. Noise shows at any lag.
         lag = max(round(_HALF_BEAT_S * (len(times_s) - 1) / span_s), 1)
         return _wobble(log_fluxes, lag) - _wobble(log_fluxes, 1) >= _FLUTTER

@@ -44,3 +44,7 @@ def test_a_flickering_drone_is_a_drone():
 def test_the_name_lapses_when_the_wings_stop():
     said = names(BIRDLIKE, lambda t_s: beating(t_s) * (t_s < 2), seconds=7)
     assert (said[90], said[-1]) == ("bird", "unknown")
+
+
+def test_an_outline_alone_makes_no_bird():
+    assert "bird" not in names(PLAINLY_BIRD, lambda _: 0.0, length_px=20)
