@@ -28,6 +28,8 @@ _GROUND_DOUBT = 3.0
 _CUED_ALLOWANCE = 2.0
 # Training dwells on hard cases, so the network undervalues a point that stands far out of an empty sky.
 _SALIENCE_WEIGHT, _USUAL_SALIENCE, _SALIENCE_RANGE = 2.5, 8.0, (-1.0, 5.0)
+# Compression smooths a sky, and so flatters faint points. In raw counts a large salience is real contrast.
+_RAW_SALIENCE, _RAW_BONUS = (10.0, 22.0), 4.0
 
 _CUED_HITS = 5  # noise does not come back to one place, so a cue alone finds nothing
 _CUE_SIGMAS = 2.5
@@ -72,7 +74,9 @@ class Detector:
         crowded = len(spots.x) > BATCH and self._is_striking(spots, BATCH)
         spots = Hotspots(*(column[:BATCH] for column in spots))
         sun = find_sun(image, pyramid[0], spots, self.camera.fx)
-        candidates = [self._in_context(c, sun) for c in verify(pyramid, spots, self._model)]
+        candidates = [
+            self._in_context(c, sun, image.dtype != np.uint8) for c in verify(pyramid, spots, self._model)
+        ]
         trails = self._evidence.update([candidate for candidate in candidates if candidate])
         self._counters["crowded_frames"] += crowded
         self._counters["trails_dropped"] = self._evidence.trails_dropped
@@ -95,7 +99,7 @@ class Detector:
         useful = np.isfinite(centres_px[:, 0]) & (sigmas_rad < _MAX_CUE_RAD)
         return np.column_stack([centres_px, radii_px])[useful].astype(np.float32)
 
-    def _in_context(self, candidate: Candidate, sun: Sun | None) -> Candidate | None:
+    def _in_context(self, candidate: Candidate, sun: Sun | None, raw: bool) -> Candidate | None:
         """None for the sun itself. Anything beside it, in its glare, still counts."""
         if sun and math.hypot(candidate.x - sun.x, candidate.y - sun.y) < sun.glare_px / 2:
             return None
@@ -104,6 +108,7 @@ class Detector:
         on_ground = all(self._area.priority_at(candidate.x, y) < 1 for y in heights)
         least, most = _SALIENCE_RANGE
         striking = min(max(_SALIENCE_WEIGHT * math.log(candidate.salience / _USUAL_SALIENCE), least), most)
+        striking += raw * float(np.interp(candidate.salience, _RAW_SALIENCE, (0, _RAW_BONUS)))
         return candidate._replace(logit=candidate.logit + striking - _EVEN_LOGIT - _GROUND_DOUBT * on_ground)
 
     def _report(
