@@ -28,6 +28,8 @@ _HOVER_MPS = 2.0  # below this, own-ship can leave in any direction
 _SPARE = 1.15  # new advice clears the volume by this factor if it can, so that noise does not undo it
 _TOWARD_MPS = 0.5  # the most that advice may add to own speed toward an alerted track
 _UNSEARCHED_MPS = 4.0  # a course into searched sky is worth a change of velocity this much larger
+_STRANGER_MPS = 8.0  # and one that does not point at a track whose motion is unknown, this much
+_STRANGER_COSINE = math.cos(math.radians(10))
 _LEFT_MPS = 0.2  # other things being equal, the rules of the air turn right
 _DANGER_PER_MPS = 0.02  # with no clear option, a change of 1 m/s must cut the danger by this share
 _SLIGHT_DANGER = 0.01  # about that of a pass at 500 m: less is worth no large manoeuvre
@@ -100,7 +102,9 @@ class Adviser:
         alerted: list[Threat],
         others: list[Threat],
         coverage: Sequence[Coverage],
+        strangers: list[Floats],
     ) -> Advice:
+        """`strangers` are the directions of tracks that are known only by their bearing."""
         north, east, down = own_mps
         present = _Course(math.atan2(east, north), math.hypot(north, east), -down)
         options = self._weigh(t_ns, present, alt_msl_m, alerted + others)
@@ -116,6 +120,7 @@ class Adviser:
             searched = is_searched(coverage, velocities_mps)
             change_mps = np.linalg.norm(velocities_mps - own_mps, axis=2)
             cost_mps = change_mps + _UNSEARCHED_MPS * ~searched + _LEFT_MPS * (options.turns_rad < 0)
+            cost_mps += _STRANGER_MPS * _points_at(velocities_mps, strangers)
             cost_mps[_PRESENT, _PRESENT] = 0
             row, column = self._choose(options, allowed, cost_mps)
             self._adopt(t_ns, options, row, column, bool(searched[row, column]))
@@ -260,6 +265,11 @@ def _toward_mps(velocities_mps: Floats, own_mps: Vector, alerted: list[Threat]) 
     offsets_m = np.array([threat.offset_m for threat in alerted])
     directions = offsets_m.T / np.maximum(np.linalg.norm(offsets_m, axis=1), 1e-9)
     return np.asarray((velocities_mps @ directions - np.maximum(own_mps @ directions, 0)).max(axis=2))
+
+
+def _points_at(velocities_mps: Floats, directions: list[Floats]) -> Array:
+    along_mps = (velocities_mps @ np.reshape(directions, (-1, 3)).T).max(axis=2, initial=0.0)
+    return np.asarray(along_mps > _STRANGER_COSINE * np.linalg.norm(velocities_mps, axis=2))
 
 
 def _alike(a: _Course, b: _Course, slack: float) -> bool:

@@ -1,7 +1,7 @@
 """Alerts and advice for one picture: the memory that sits on top of the stateless geometry."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from airwatch.core.clock import SECOND
 from airwatch.core.geometry import angles_from_direction, direction_from_angles
@@ -114,6 +114,7 @@ class Alerter:
         self._own_mps: Vector = (0.0, 0.0, 0.0)  # the last that was known
         self._marginal_ns: dict[int, int] = {}
         self._t_ns = 0
+        self._lag_s = 0.0
         self._advised_on: object = None
         self._announced: object = None
         self.counters: dict[str, float] = {"alerts_raised": 0, "alerts_orphaned": 0, "alerts_dropped": 0}
@@ -130,6 +131,8 @@ class Alerter:
         if own is not None and own.velocity_ned_mps is not None:
             self._own_mps = own.velocity_ned_mps
         elapsed_s, self._t_ns = max(t_ns - self._t_ns, 0) / SECOND, t_ns
+        lags_ns = [t_ns - view.t_ns for view in coverage if view.corners_rad and view.t_ns is not None]
+        self._lag_s = min(max([0, *lags_ns]) / SECOND, STALE_S)
         if self._watches:
             self._follow(tracks, elapsed_s)
         self._raise(t_ns, tracks)
@@ -145,6 +148,15 @@ class Alerter:
         message = Alerts(t_ns=t_ns, alerting=alerting, alerting_reasons=reasons, alerts=alerts, advice=advice)
         return message, previous != self._announced
 
+    def withdraw(self, addresses: Container[str]) -> None:
+        """These proved to be no traffic, such as own-ship's transponder, so their alerts must not outlive them."""
+        self._watches = {
+            n: watch for n, watch in self._watches.items() if watch.track.address not in addresses
+        }
+
+    def _threat_of(self, track: Track, span: int = 0) -> Threat | None:
+        return threat_of(track, self._own_mps, self._standard, span, self._lag_s)
+
     def _follow(self, tracks: Sequence[Track], elapsed_s: float) -> None:
         """Bring each standing alert up to date: from its track where that can be judged, else by dead reckoning."""
         watches = self._watches
@@ -158,7 +170,7 @@ class Alerter:
             elif is_grounded(track) or (watch.threat.basis != "position" and _seen_harmless(track)):
                 del watches[number]
             else:
-                threat = threat_of(track, self._own_mps, self._standard)
+                threat = self._threat_of(track)
                 watch.track, watch.threat, watch.orphan = track, threat or watch.threat, False
                 watch.stale = threat is None or track.age_s > STALE_S
         orphans = [number for number, watch in watches.items() if watch.orphan]
@@ -184,7 +196,7 @@ class Alerter:
         for track in within_reach(tracks, own_mps, within_s + volume.tau_s, volume):
             if track.id in self._watches or is_grounded(track):
                 continue
-            threat = threat_of(track, own_mps, self._standard)
+            threat = self._threat_of(track)
             if threat is None or not (level := threat.level(own_mps)):
                 continue
             stale = track.age_s > STALE_S
@@ -220,10 +232,21 @@ class Alerter:
         for track in self._adviser.reachable(tracks, self._own_mps):
             spans = 1 if track.position_ned_m else len(SPANS_M["aircraft"])
             for span in range(track.id in self._watches, 0 if is_grounded(track) else spans):
-                threat = threat_of(track, self._own_mps, self._standard, span)
+                threat = self._threat_of(track, span)
                 if threat and threat.basis != "growth":
                     others.append(threat)
-        return self._adviser.advise(t_ns, self._own_mps, own.alt_msl_m, alerted, others, coverage)
+        strangers = [
+            direction_from_angles(track.azimuth_rad, track.elevation_rad or 0.0)
+            for track in tracks
+            if track.azimuth_rad is not None and _is_stranger(track) and track.id not in self._watches
+        ]
+        return self._adviser.advise(t_ns, self._own_mps, own.alt_msl_m, alerted, others, coverage, strangers)
+
+
+def _is_stranger(track: Track) -> bool:
+    """In sight, but with neither range nor growth, so no course can be flown against it."""
+    unjudged = track.position_ned_m is None and track.time_to_contact_s is None
+    return unjudged and track.frame == "ned" and track.age_s <= STALE_S and track.label != "bird"
 
 
 def _seen_harmless(track: Track) -> bool:

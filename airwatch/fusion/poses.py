@@ -29,7 +29,7 @@ MAX_STATES = 2048  # 10 s at 200 Hz
 ATTITUDE_LIFE_NS = 500 * MS
 POSITION_LIFE_NS = 2 * SECOND
 
-_UNSEEN_TURN_RADPS = 0.25  # what a multirotor does 5% of the time
+UNSEEN_TURN_RADPS = 0.25  # what a multirotor does 5% of the time
 _UNSEEN_ANGULAR_ACCELERATION_RADPS2 = 1.0
 _UNSEEN_ACCELERATION_MPS2 = 2.0
 _UNSEEN_SPEED_MPS = 15.0
@@ -127,7 +127,7 @@ def _attitude_after(
     if rate_radps is None and state.rate_body_radps is not None:
         rate_radps = np.array(state.rate_body_radps)
     elif rate_radps is None:
-        rate_radps, drift_rad = _STILL, _UNSEEN_TURN_RADPS * abs(ahead_s)
+        rate_radps, drift_rad = _STILL, UNSEEN_TURN_RADPS * abs(ahead_s)
     roll, pitch, yaw = euler_from_rotation(rotation @ rotation_from_vector(rate_radps * ahead_s))
     return {
         "roll_rad": roll,

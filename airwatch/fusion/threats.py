@@ -27,7 +27,8 @@ SPANS_M: dict[Size, tuple[float, ...]] = {
 
 # Glare and blur make an image too large, so that range must also suit a likely closing speed.
 _CLOSING_MPS: dict[Size, tuple[float, float]] = {"aircraft": (25, 120), "drone": (0, 50), "bird": (0, 40)}
-_SLOWEST_GROWTH_PS = 1 / 120
+_GLARE_RAD = 0.015  # the most that they add: a much larger image is near, however slowly it grows
+SLOWEST_GROWTH_PS = 1 / 120
 _SIGHTED_S = 0.5  # with no range, a track cannot follow what own manoeuvres do to a bearing that is not seen
 _TAKE_OFF_MPS = 25.0  # faster than any taxiing
 _UNKNOWN_SPEED_MPS = 50.0
@@ -123,7 +124,7 @@ def _has_no_altitude(track: Track) -> bool:
 def is_harmless(track: Track) -> bool:
     """For a track with no range: its image is known to grow too slowly for any conflict."""
     rate_ps, sigma_ps = track.growth_rate_ps, track.growth_rate_sigma_ps
-    return rate_ps is not None and sigma_ps is not None and rate_ps + 2 * sigma_ps < _SLOWEST_GROWTH_PS
+    return rate_ps is not None and sigma_ps is not None and rate_ps + 2 * sigma_ps < SLOWEST_GROWTH_PS
 
 
 def is_grounded(track: Track) -> bool:
@@ -140,18 +141,22 @@ def size_of(track: Track) -> Size:
     return "aircraft"
 
 
-def threat_of(track: Track, own_mps: Vector, standard: Standard, span: int = 0) -> Threat | None:
-    """None if the track says too little. `span` picks from `SPANS_M`, for a track with no range."""
+def threat_of(
+    track: Track, own_mps: Vector, standard: Standard, span: int = 0, lag_s: float = 0.0
+) -> Threat | None:
+    """None if the track says too little.
+
+    For a track with no range, `span` picks from `SPANS_M`, and `lag_s` is the age of the cameras' newest frames.
+    """
     size = size_of(track)
     standard = {"aircraft": standard, "drone": wellclear.DRONE, "bird": wellclear.BIRD}[size]
-    if track.position_ned_m is None:
-        return _from_bearing(track, own_mps, size, standard, SPANS_M[size][span])
-    placed = _from_position(track, track.position_ned_m, own_mps, size, standard)
-    if _is_inferred(track) and not placed.level(own_mps):
+    offset_m, seen = track.position_ned_m, None
+    if (offset_m is None or _is_inferred(track)) and track.age_s <= _SIGHTED_S + lag_s:
         seen = _from_bearing(track, own_mps, size, standard, SPANS_M[size][span])
-        if seen and seen.level(own_mps):
-            return seen
-    return placed
+    if offset_m is None:
+        return seen
+    placed = _from_position(track, offset_m, own_mps, size, standard)
+    return seen if seen and seen.level(own_mps) > placed.level(own_mps) else placed
 
 
 def _is_inferred(track: Track) -> bool:
@@ -196,9 +201,11 @@ def _from_bearing(
 ) -> Threat | None:
     """Bearing rates and growth give the whole relative motion but for its scale, which the span supplies."""
     contact_s, azimuth_rad, elevation_rad = track.time_to_contact_s, track.azimuth_rad, track.elevation_rad
-    if not contact_s or azimuth_rad is None or elevation_rad is None or track.age_s > _SIGHTED_S:
+    if not contact_s or azimuth_rad is None or elevation_rad is None:
         return None
     nearest_m, farthest_m = (speed_mps * contact_s for speed_mps in _CLOSING_MPS[size])
+    if track.size_rad and track.size_rad > _GLARE_RAD:
+        nearest_m = min(nearest_m, span_m / (track.size_rad - _GLARE_RAD))
     range_m = min(span_m / track.size_rad, farthest_m) if track.size_rad else farthest_m / 2
     range_m = max(range_m, nearest_m, track.range_at_least_m or 0.0)
     sin_az, cos_az = math.sin(azimuth_rad), math.cos(azimuth_rad)

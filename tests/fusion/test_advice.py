@@ -92,6 +92,15 @@ def test_the_smallest_change_is_chosen():
     assert 0 < first <= given.heading_rad
 
 
+def test_advice_does_not_point_at_a_track_that_has_only_a_bearing():
+    threat = heard((3200, -550, 0))
+    plain_rad = advice(threat, **LEVEL_ONLY).heading_rad
+    given = advice(threat, seen(None, id=2, azimuth_rad=plain_rad), **LEVEL_ONLY)
+    assert given.action == "manoeuvre" and given.heading_rad - plain_rad > math.radians(9)
+    bird = seen(None, id=2, azimuth_rad=plain_rad, label="bird")
+    assert advice(threat, bird, **LEVEL_ONLY).heading_rad == plain_rad
+
+
 def test_no_descent_without_a_floor_or_close_to_it():
     above = heard((3500, 0, -50))
     assert advice(above, floor_msl_m=300).climb_mps == -1

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from alerting import NORTH, SENSORS, Judge, covariance, heard, own, seen
 
-from airwatch.core.messages import SensorHealth, Track
+from airwatch.core.messages import Coverage, SensorHealth, Track
 from airwatch.fusion.alerts import MAX_ORPHANS
 from airwatch.fusion.threats import threat_of, within_reach
 from airwatch.fusion.wellclear import STANDARDS
@@ -117,6 +117,29 @@ def test_a_range_from_manoeuvres_alone_does_not_clear_a_steady_growing_bearing()
     far = {"position_ned_m": (9000, 0, 0), "velocity_ned_mps": (-45, 0, 0), "range_m": 9000}
     assert [alert.basis for alert in Judge().at(0, seen(20, **far)).alerts] == ["bearing"]
     assert level(seen(20, icao="4B0001", **far)) == 0
+
+
+def test_nor_does_it_lower_the_level():
+    far = {"position_ned_m": (3500, 0, 0), "velocity_ned_mps": (-45, 0, 0), "range_m": 3500}
+    assert (level(seen(None, **far)), level(seen(20, **far))) == (1, 3)
+
+
+@pytest.mark.parametrize(("lag_s", "expected"), [(0, 0), (0.9, 3), (2.4, 3)])
+def test_a_late_camera_alerts_on_what_its_newest_frame_shows(lag_s, expected):
+    view = Coverage(sensor="nose", kind="thermal", state="ok", t_ns=round(-lag_s * 1e9), corners_rad=[(0, 0)])
+    assert level(seen(20, age_s=max(lag_s, 0.9)), coverage=[view]) == expected
+
+
+def test_a_large_image_that_grows_slowly_is_near():
+    # 150 m ahead and 15 m above, overtaken at 3 m/s.
+    assert level(seen(50, closing_mps=3, elevation_rad=0.1, elevation_rate_radps=0.002)) >= 2
+
+
+def test_an_emitter_that_proves_to_be_own_ship_takes_its_alert_with_it():
+    judge = Judge()
+    judge.at(0, heard((3, 0, 0), NORTH, address="000001"), heard((1200, 0, 0), id=2, address="000002"))
+    judge.alerter.withdraw({"000001"})
+    assert [alert.track_id for alert in judge.at(1).alerts] == [2]
 
 
 def test_growth_alerts_without_a_pose_but_alerting_stays_unavailable():

@@ -15,6 +15,7 @@ from airwatch.core.clock import SECOND
 from airwatch.core.messages import Track
 from airwatch.core.observations.camera import CameraObservation, View
 from airwatch.core.observations.points import was_searched
+from airwatch.fusion.threats import SLOWEST_GROWTH_PS
 from airwatch.fusion.tracker import labels
 from airwatch.fusion.tracker.carriage import Carriage
 from airwatch.fusion.tracker.imm import MODES, Imm
@@ -42,7 +43,6 @@ _RANGE_DOUBT_PS = 0.3
 _WIDEST_RAD = 0.15  # a direction less sure than this takes no detections
 _PLAIN_MARGIN_RAD = 0.02
 _DEPTH = 0.1  # a bearing is a position whose length is free: this is its standard deviation
-_SLOWEST_GROWTH_PS = 1 / 120
 
 _EYE = np.eye(3)
 _OUTLINE = np.array([[0, 0], [1, 0], [-1, 0], [0, 1], [0, -1.0]])
@@ -261,7 +261,7 @@ class BearingTracker(ScanTracker):
                     part.least_growth_ps = rate_ps - 4 * sigma_ps
             if size_rad > 0:
                 track.growth_rate_ps, track.growth_rate_sigma_ps = rate_ps, sigma_ps
-                if rate_ps > max(3 * sigma_ps, _SLOWEST_GROWTH_PS):
+                if rate_ps > max(3 * sigma_ps, SLOWEST_GROWTH_PS):
                     track.time_to_contact_s = 1 / rate_ps
             parts.append(part)
         return parts, geometry

@@ -18,8 +18,8 @@ from airwatch.core.geometry import (
     rotation_from_vector,
 )
 from airwatch.core.messages import OwnshipState
+from airwatch.fusion.poses import UNSEEN_TURN_RADPS
 
-UNSEEN_TURN_RADPS = 0.25  # what a multirotor does 5% of the time
 _UNSTATED_TILT_SIGMA_RAD, _UNSTATED_YAW_SIGMA_RAD = math.radians(0.5), math.radians(2.0)
 _GYRO_SPAN_S = 0.3  # over longer steps, two readings of the gyro do not tell the turn between them
 _FASTEST_YAW_RADPS = 3.5

@@ -14,9 +14,10 @@ from airwatch.core.observations.camera import CameraObservation
 from airwatch.core.observations.points import PointsObservation
 from airwatch.core.settings.tracking import TrackingSettings
 from airwatch.fusion.ownship import OwnshipHistory
+from airwatch.fusion.poses import UNSEEN_TURN_RADPS
 from airwatch.fusion.tracker import jpda, motion, publishing
 from airwatch.fusion.tracker.bearings import BearingTracker
-from airwatch.fusion.tracker.carriage import UNSEEN_TURN_RADPS, Carriage
+from airwatch.fusion.tracker.carriage import Carriage
 from airwatch.fusion.tracker.emitters import Emitters
 from airwatch.fusion.tracker.joining import Joiner
 from airwatch.fusion.tracker.parts import ACROSS, RANGE, UP, Geometry, Part, Polar, turning
