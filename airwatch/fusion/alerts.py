@@ -14,6 +14,7 @@ from airwatch.fusion.threats import (
     SPANS_M,
     STALE_S,
     Threat,
+    contact_s_of,
     is_grounded,
     is_harmless,
     threat_of,
@@ -96,7 +97,7 @@ class _Watch:
             elevation_rad=elevation_rad if pointed and threat.has_height else None,
             range_m=math.hypot(*threat.offset_m) if placed else None,
             time_to_loss_s=conflict[0] if conflict else None,
-            time_to_closest_s=approach.time_s,
+            time_to_closest_s=approach.time_s if threat.timed else None,
             horizontal_miss_m=approach.horizontal_m if placed else None,
             vertical_miss_m=-approach.vertical_m if placed and threat.altitudes_alike else None,
             horizontal_margin_m=threat.horizontal_margin_m if placed else None,
@@ -245,7 +246,7 @@ class Alerter:
 
 def _is_stranger(track: Track) -> bool:
     """In sight, but with neither range nor growth, so no course can be flown against it."""
-    unjudged = track.position_ned_m is None and track.time_to_contact_s is None
+    unjudged = track.position_ned_m is None and contact_s_of(track) is None
     return unjudged and track.frame == "ned" and track.age_s <= STALE_S and track.label != "bird"
 
 

@@ -28,6 +28,7 @@ SPANS_M: dict[Size, tuple[float, ...]] = {
 # Glare and blur make an image too large, so that range must also suit a likely closing speed.
 _CLOSING_MPS: dict[Size, tuple[float, float]] = {"aircraft": (25, 120), "drone": (0, 50), "bird": (0, 40)}
 _GLARE_RAD = 0.015  # the most that they add: a much larger image is near, however slowly it grows
+_LOOMING_RAD = 2 * _GLARE_RAD  # a crewed aircraft that looks this wide is within 670 m
 SLOWEST_GROWTH_PS = 1 / 120
 _SIGHTED_S = 0.5  # with no range, a track cannot follow what own manoeuvres do to a bearing that is not seen
 _TAKE_OFF_MPS = 25.0  # faster than any taxiing
@@ -46,6 +47,7 @@ class Threat(Struct, kw_only=True):
     vertical_margin_m: float
     standard: Standard  # with the margins added
     altitudes_alike: bool = True
+    timed: bool = True  # the closing speed is measured, and not supposed
 
     @property
     def has_height(self) -> bool:
@@ -94,7 +96,7 @@ def within_reach(
     reach_m, height_m = 1.5 * volume.radius_m + swerve_m, 1.5 * volume.half_height_m + climb_m + MIXED_DATUM_M
     for track in tracks:
         offset_m = track.position_ned_m
-        if track.time_to_contact_s is not None:
+        if track.time_to_contact_s is not None or (track.size_rad and _looms(track)):
             yield track
             continue
         if offset_m is None:
@@ -121,10 +123,21 @@ def _has_no_altitude(track: Track) -> bool:
     return track.alt_pressure_m is None and track.alt_ellipsoid_m is None
 
 
+def _looms(track: Track) -> bool:
+    """Near by its size alone, as a helicopter that hovers beside own-ship is."""
+    return track.label in ("airplane", "helicopter") and (track.size_rad or 0.0) > _LOOMING_RAD
+
+
+def contact_s_of(track: Track) -> float | None:
+    """None if its image gives no scale. One that looms is taken to close as slowly as can go unnoticed."""
+    return track.time_to_contact_s or (1 / SLOWEST_GROWTH_PS if _looms(track) else None)
+
+
 def is_harmless(track: Track) -> bool:
     """For a track with no range: its image is known to grow too slowly for any conflict."""
     rate_ps, sigma_ps = track.growth_rate_ps, track.growth_rate_sigma_ps
-    return rate_ps is not None and sigma_ps is not None and rate_ps + 2 * sigma_ps < SLOWEST_GROWTH_PS
+    slow = rate_ps is not None and sigma_ps is not None and rate_ps + 2 * sigma_ps < SLOWEST_GROWTH_PS
+    return slow and not _looms(track)
 
 
 def is_grounded(track: Track) -> bool:
@@ -161,7 +174,7 @@ def threat_of(
 
 def _is_inferred(track: Track) -> bool:
     """A growing image whose range comes from own manoeuvres alone. If it turned while we did, that range is wrong."""
-    return track.time_to_contact_s is not None and not (track.icao or track.address or track.size_m)
+    return contact_s_of(track) is not None and not (track.icao or track.address or track.size_m)
 
 
 def _from_position(track: Track, offset_m: Vector, own_mps: Vector, size: Size, standard: Standard) -> Threat:
@@ -200,7 +213,7 @@ def _from_bearing(
     track: Track, own_mps: Vector, size: Size, standard: Standard, span_m: float
 ) -> Threat | None:
     """Bearing rates and growth give the whole relative motion but for its scale, which the span supplies."""
-    contact_s, azimuth_rad, elevation_rad = track.time_to_contact_s, track.azimuth_rad, track.elevation_rad
+    contact_s, azimuth_rad, elevation_rad = contact_s_of(track), track.azimuth_rad, track.elevation_rad
     if not contact_s or azimuth_rad is None or elevation_rad is None:
         return None
     nearest_m, farthest_m = (speed_mps * contact_s for speed_mps in _CLOSING_MPS[size])
@@ -226,6 +239,7 @@ def _from_bearing(
         size=size,
         offset_m=(x, y, z),
         velocity_mps=(vx, vy, vz),
+        timed=track.time_to_contact_s is not None,
         horizontal_margin_m=horizontal_m,
         vertical_margin_m=vertical_m,
         standard=_widened(standard, horizontal_m, vertical_m),

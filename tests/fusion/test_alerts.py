@@ -135,6 +135,20 @@ def test_a_large_image_that_grows_slowly_is_near():
     assert level(seen(50, closing_mps=3, elevation_rad=0.1, elevation_rate_radps=0.002)) >= 2
 
 
+def test_a_crewed_aircraft_that_looms_alerts_without_growing():
+    judge, still = Judge(), {"growth_rate_ps": 0.0, "growth_rate_sigma_ps": 0.002}
+    for t_s in range(10):
+        (alert,) = judge.at(t_s, seen(None, label="helicopter", size_rad=0.04, **still)).alerts
+        assert (alert.level, alert.stale, alert.time_to_loss_s, alert.time_to_closest_s) == (
+            2,
+            False,
+            0,
+            None,
+        )
+    assert judge.level(10, seen(None, label="helicopter", size_rad=0.01, **still)) == 0
+    assert level(seen(None, label="drone", size_rad=0.04)) == 0
+
+
 def test_an_emitter_that_proves_to_be_own_ship_takes_its_alert_with_it():
     judge = Judge()
     judge.at(0, heard((3, 0, 0), NORTH, address="000001"), heard((1200, 0, 0), id=2, address="000002"))

@@ -33,7 +33,7 @@ class Alert(Struct, kw_only=True, frozen=True):
     time_to_loss_s: float | None = None
     """Until the widened well-clear volume is entered, and 0 inside it. Null if the present course stays outside."""
     time_to_closest_s: float | None = None
-    """Until the horizontal closest approach, and 0 once it has passed."""
+    """Until the horizontal closest approach, and 0 once it has passed. Null if only its size alerts."""
     horizontal_miss_m: float | None = None
     """Horizontal distance at the closest approach."""
     vertical_miss_m: float | None = None
