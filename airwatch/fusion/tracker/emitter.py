@@ -62,7 +62,7 @@ class Emitter:
             self._advance(position.t_ns)
             self.plane = there
             self._restart(_NORTH_EAST, 0.0, 1e8)
-            if self.velocity is None or position.t_ns - self.velocity.t_ns > 5 * SECOND:
+            if not self._has_told_velocity(position.t_ns):
                 self._restart([3, 4], 0.0, _SPEED_SIGMA_MPS**2)
         if not self._accept(position.t_ns, *self._try_position(position, there)):
             return False
@@ -101,7 +101,8 @@ class Emitter:
         elif not fresh or self.by_pressure != (pressure_m is not None) or self._outvoted(t_ns, height_m):
             self._advance(t_ns)
             self._restart(_DOWN, -height_m, 1e6)
-            self._restart([5], float(self.imm.centre()[0, 5]) * fresh, _CLIMB_SIGMA_MPS**2)
+            if fresh or not self._has_told_velocity(t_ns):
+                self._restart([5], float(self.imm.centre()[0, 5]) * fresh, _CLIMB_SIGMA_MPS**2)
             self.by_pressure, self._heights = pressure_m is not None, 0
             self._offsets_m.clear()
             self.offset_m = None
@@ -117,6 +118,9 @@ class Emitter:
             self._offsets_m.append(ellipsoid_m - pressure_m)
             self.offset_m = statistics.median(self._offsets_m)
         return True
+
+    def _has_told_velocity(self, t_ns: int) -> bool:
+        return self.velocity is not None and t_ns - self.velocity.t_ns <= 5 * SECOND
 
     def _continues_doubt(self, t_ns: int, height_m: float) -> bool:
         return any(

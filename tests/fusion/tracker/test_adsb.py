@@ -133,6 +133,11 @@ def test_a_spike_in_altitude_is_refused_and_a_lasting_step_believed():
     ].alt_pressure_m == pytest.approx(900, abs=15)
 
 
+def test_the_first_report_gives_its_rate_of_descent():
+    (track,) = run(Stage(), 0.5, lambda stage: [stage.report("4B0001", START, (-30, 0, 7))])[-1]
+    assert track.velocity_ned_mps[2] == pytest.approx(7, abs=2)
+
+
 def test_a_first_altitude_that_is_a_spike_is_soon_put_right():
     stage = Stage()
     run(stage, 0.5, saying(alt_pressure_m=8500.0))
