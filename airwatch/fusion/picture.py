@@ -41,6 +41,8 @@ class Picture:
             self._tracker.add_camera(sensor, self._kinds[sensor], observation)
         elif isinstance(observation, AdsbObservation):
             self._tracker.add_adsb(sensor, observation)
+            if observation.withdrawn:
+                self._alerter.withdraw({address for address, _ in observation.withdrawn})
         elif isinstance(observation, PointsObservation):
             self._tracker.add_points(sensor, self._kinds[sensor], observation)
 

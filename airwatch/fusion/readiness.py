@@ -9,6 +9,7 @@ from airwatch.fusion.threats import MIXED_DATUM_M
 
 _SHORT_RANGE = frozenset({"depth", "lidar"})
 _PLACING_NS = 10 * SECOND  # every emitter is heard a little before its position is decoded
+_SLOWEST_HZ = 1.4  # at 1 Hz one miss ends a new track, and much below it none begins
 
 
 def judge_readiness(
@@ -29,6 +30,16 @@ def judge_readiness(
         reasons.append("no own attitude to steady camera bearings")
     if usable and usable <= _SHORT_RANGE:
         reasons.append("only short-range sensors watch, which see no aircraft in time")
+    if usable & _SHORT_RANGE and own is not None and own.velocity_ned_mps is None:
+        reasons.append("no own velocity, so short-range tracks alert only once they are close")
+    reasons += [
+        f"{s.name} is too slow to track with"
+        for s in sensors
+        if s.kind in usable - {"adsb"}
+        and s.state == "ok"
+        and s.rate_hz is not None
+        and s.rate_hz < _SLOWEST_HZ
+    ]
     if unplaced and has_position:
         reasons.append("an aircraft heard near our altitude gives no position")
     if not all(alert.altitudes_alike for alert in alerts):

@@ -68,7 +68,7 @@ class MavlinkOutput(Output):
 
     @property
     def fault(self) -> str | None:
-        if self._lacks_msl and "traffic" in self._send:
+        if self._link.fault is None and self._lacks_msl and "traffic" in self._send:
             return "Traffic cannot be reported without own height above sea level; give `alt_msl_m`."
         return self._link.fault
 

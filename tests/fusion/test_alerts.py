@@ -199,6 +199,15 @@ def test_short_range_sensors_alone_are_degraded():
     assert (message.alerting, Judge().at(0).alerting) == ("degraded", "full")
 
 
+@pytest.mark.parametrize(
+    ("kind", "rate_hz", "velocity", "alerting"),
+    [("visible", 0.5, NORTH, "degraded"), ("lidar", 10, None, "degraded"), ("lidar", 10, NORTH, "full")],
+)
+def test_a_sensor_that_cannot_alert_in_time_degrades(kind, rate_hz, velocity, alerting):
+    sensors = [*SENSORS[::2], SensorHealth(name="other", kind=kind, state="ok", rate_hz=rate_hz)]
+    assert Judge().at(0, state=own(velocity), sensors=sensors).alerting == alerting
+
+
 def test_aircraft_on_the_ground_alert_only_on_the_take_off_run():
     assert level(heard((500, 0, 50), (-8, 0, 0), on_ground=True)) == 0
     assert level(heard((500, 0, 50), (-30, 0, 0), on_ground=True)) == 2
