@@ -102,6 +102,14 @@ def test_heights_are_compared_like_with_like_or_the_covariance_says_not(offset_m
     assert abs(error_m(stage, track)[2]) < 2 * sigma_m
 
 
+def test_when_two_kinds_of_height_disagree_one_deviation_reaches_both():
+    stage = Stage()
+    level_m = 600 + stage.pressure_offset_m
+    (track,) = run(stage, 3, saying(alt_pressure_m=level_m, alt_ellipsoid_m=900.0))[-1]
+    assert track.position_ned_m[2] == pytest.approx(-300, abs=5)
+    assert 270 < math.sqrt(track.position_covariance_m2[2][2]) < 300
+
+
 def test_the_weather_is_learned_from_other_traffic():
     stage = Stage()
     stage.pressure_offset_m = 280
@@ -123,6 +131,11 @@ def test_a_spike_in_altitude_is_refused_and_a_lasting_step_believed():
     assert run(stage, 7, saying(alt_pressure_m=900.0, alt_ellipsoid_m=None))[-1][
         0
     ].alt_pressure_m == pytest.approx(900, abs=15)
+
+
+def test_the_first_report_gives_its_rate_of_descent():
+    (track,) = run(Stage(), 0.5, lambda stage: [stage.report("4B0001", START, (-30, 0, 7))])[-1]
+    assert track.velocity_ned_mps[2] == pytest.approx(7, abs=2)
 
 
 def test_a_first_altitude_that_is_a_spike_is_soon_put_right():
@@ -242,6 +255,19 @@ def test_seen_and_heard_is_one_track_despite_a_crooked_camera_and_never_a_bird(s
         "seen",
         "unknown",
     ) and track.size_rad
+
+
+def test_a_camera_that_is_two_seconds_late_still_joins():
+    stage, frames = Stage(), []
+    eye = Eye("nose", stage.rng)
+    for step in range(50):
+        stage.fly(0.1)
+        stage.hear(*saying()(stage) * (step % 5 == 0))
+        frames.append(stage.frame(eye, place(stage)))
+        if step >= 20:
+            stage.tracker.add_camera("nose", "thermal", frames[step - 20])
+        tracks = stage.tracks()
+    assert [(track.id, track.visual) for track in tracks] == [(1, "seen")]
 
 
 def test_without_attitude_nothing_joins():
