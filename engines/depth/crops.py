@@ -37,9 +37,8 @@ def describe(image: RangeImage, islands: Islands, rows: slice | Array, out: Floa
     noise_m = image.link_m[2] * z * z
     centre_x, centre_y = (table[:, LEFT] + table[:, RIGHT]) / 2, (table[:, TOP] + table[:, BOTTOM]) / 2
     close_m = 1.5 * np.maximum(width_m, height_m) + 0.25
-    for view, (side_m, slab_m) in enumerate(
-        [(close_m, 0.6 + 3 * noise_m), (np.full_like(z, _WIDE_M), 1.6 + 4 * noise_m)]
-    ):
+    views: list[tuple[Array | float, Array]] = [(close_m, 0.6 + 3 * noise_m), (_WIDE_M, 1.6 + 4 * noise_m)]
+    for view, (side_m, slab_m) in enumerate(views):
         steps = side_m / SIDE / cell_x_m, side_m / SIDE / cell_y_m
         windows = np.stack([centre_x, centre_y, *steps, z, slab_m], axis=1, dtype=np.float32)
         _cut(
