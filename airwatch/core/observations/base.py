@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from airwatch.core.messages.base import Vector
 from airwatch.core.messages.ownship import OwnshipState
+from airwatch.core.observations.leader import LeaderCue
 
 
 class Observation(Struct, kw_only=True, frozen=True, tag_field="type", tag=True):
@@ -32,3 +33,4 @@ class Cue(Struct, kw_only=True, frozen=True):
     ownship: OwnshipState | None = None  # the newest fresh measurement, with its own `t_ns`
     expected: tuple[Expected, ...] = ()
     alert_active: bool = False
+    leader: LeaderCue | None = None  # for the leader's camera alone

@@ -3,6 +3,7 @@ from msgspec import Struct
 from airwatch.core.camera import Camera
 from airwatch.core.messages.detections import Detection
 from airwatch.core.observations.base import Observation
+from airwatch.core.observations.leader import LeaderSighting
 
 
 class View(Struct, kw_only=True, frozen=True):
@@ -26,6 +27,7 @@ class Horizon(Struct, kw_only=True, frozen=True):
 
 class CameraObservation(Observation, kw_only=True, frozen=True):
     frame: int
+    leader: LeaderSighting | None = None  # whenever the cue asked for a lock
     view: View | None = None  # None when blind
     detections: list[Detection] = []
     horizon: Horizon | None = None
