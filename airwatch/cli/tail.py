@@ -14,7 +14,7 @@ def tail(*topic: str, connect: Connect = DEFAULT_ENDPOINT, json: Json = False) -
     Parameters
     ----------
     topic
-        Any of tracks, alerts, detections, ownship and health.
+        Any of tracks, alerts, detections, ownship, leader, gimbal and health.
     """
     follow(connect, topic, json)
 

@@ -3,7 +3,7 @@
 import os
 import stat
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -39,13 +39,13 @@ def command_socket(endpoint: str) -> Iterator[zmq.asyncio.Socket]:
         yield socket
 
 
-async def serve_commands(socket: zmq.asyncio.Socket, obey: Callable[[AnyCommand], str]) -> None:
+async def serve_commands(socket: zmq.asyncio.Socket, obey: Callable[[AnyCommand], Awaitable[str]]) -> None:
     """Answer until cancelled. `obey` returns what it did, or raises AirwatchError."""
     decode = msgspec.msgpack.Decoder(AnyCommand).decode
     while True:
         request = b"".join(await socket.recv_multipart())
         try:
-            reply = Reply(True, obey(decode(request)))
+            reply = Reply(True, await obey(decode(request)))
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
             reply = Reply(False, f"That is not a command ({error}); see `airwatch ctl --help`.")
         except AirwatchError as error:

@@ -11,6 +11,7 @@ from airwatch.core.settings.alerts import AlertSettings
 from airwatch.core.settings.base import SensorSettings, Table
 from airwatch.core.settings.inference import InferenceSettings
 from airwatch.core.settings.ins import InsSettings
+from airwatch.core.settings.leader import LeaderSettings
 from airwatch.core.settings.links import (
     DEFAULT_BAUD,
     Gdl90Settings,
@@ -21,6 +22,7 @@ from airwatch.core.settings.links import (
 from airwatch.core.settings.publish import PublishSettings
 from airwatch.core.settings.reading import convert_table, parse_toml, resolve_path
 from airwatch.core.settings.tracking import TrackingSettings
+from airwatch.daemon.mounting import check_shared_output, complete_gimbals, complete_leader
 from airwatch.daemon.sensors import KINDS
 from airwatch.drivers.base import is_device
 
@@ -34,6 +36,7 @@ class Config(Table, kw_only=True, frozen=True):
     inference: InferenceSettings = InferenceSettings()
     tracking: TrackingSettings = TrackingSettings()
     alerts: AlertSettings = AlertSettings()
+    leader: LeaderSettings | None = None
     mavlink: MavlinkSettings | None = None
     gdl90: Gdl90Settings | None = None
 
@@ -49,7 +52,10 @@ def load_config(path: Path) -> Config:
     config = convert_table(raw, Config, path)
     if not isinstance(tables, dict) or not 1 <= len(tables) <= MAX_SENSORS:
         raise InputError(f"{path} must name 1 to {MAX_SENSORS} sensors; add a table such as [sensors.nose].")
-    config = replace(config, sensors={name: _sensor(name, table, path) for name, table in tables.items()})
+    sensors = complete_gimbals({name: _sensor(name, table, path) for name, table in tables.items()}, path)
+    config = replace(
+        config, sensors=sensors, leader=config.leader and complete_leader(config.leader, sensors, path)
+    )
     return replace(config, mavlink=config.mavlink and _complete_mavlink(config.mavlink, config, path))
 
 
@@ -68,6 +74,8 @@ def _sensor(name: str, table: Any, path: Path) -> SensorSettings:
 
 def _complete_mavlink(output: MavlinkSettings, config: Config, path: Path) -> MavlinkSettings:
     """An output shares the link of the sensor that reads the same autopilot, and so its settings."""
+    if "follow" in output.send and config.leader is None:
+        raise InputError(f'{path}: [mavlink] sends "follow", which needs a [leader] table.')
     poses = [s for s in config.sensors.values() if isinstance(s, InsSettings)]
     sensors = [s for s in poses if s.is_mavlink]
     if output.endpoint is not None:
@@ -88,6 +96,7 @@ def _complete_mavlink(output: MavlinkSettings, config: Config, path: Path) -> Ma
             )
         output = replace(output, baud=sensor.baud, system_id=sensor.system_id)
     output = replace(output, endpoint=endpoint, baud=output.baud or DEFAULT_BAUD)
+    check_shared_output(output, config.sensors, path)
     if not is_network(endpoint) and (output.baud or 0) < _MIN_OUTPUT_BAUD:
         raise InputError(
             f"{path}: [mavlink] needs at least {_MIN_OUTPUT_BAUD} baud; raise `baud` at both ends."

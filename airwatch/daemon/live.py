@@ -28,10 +28,15 @@ from airwatch.drivers.base import DeviceSource, FileSource, run_blocking
 log = logging.getLogger(__name__)
 
 _CHECK_S = 0.2
+_ORDER_S = 1.5  # a client waits for two
 
 
 def run_live(config: Config, mode: Mode = "live") -> None:
     """Run until told to stop, or until every source is a file that has ended."""
+    for name, sensor in config.sensors.items():
+        emulated = sensor.path is not None and sensor.path.is_relative_to("/dev/pts")
+        if sensor.kind == "gimbal" and mode != "live" and not emulated:
+            raise InputError(f"Gimbal {name} is real, and only `airwatch run` may move it.")
     sys.setswitchinterval(0.001)  # the default lets one Python loop hold up a frame for 5 ms
     with ExitStack() as held:
         uvloop.run(_Daemon(config, mode, held).run())
@@ -125,7 +130,7 @@ class _Daemon:
             ):
                 systemd.notify("WATCHDOG=1")
 
-    def _obey(self, command: AnyCommand) -> str:
+    async def _obey(self, command: AnyCommand) -> str:
         match command:
             case Ping():
                 return "The daemon is running."
@@ -142,3 +147,12 @@ class _Daemon:
                     )
                 self._inlets[sensor].reopen.set()
                 return f"Reopening {sensor}."
+            case _:
+                try:
+                    answer = await asyncio.wait_for(
+                        asyncio.wrap_future(self._fusion.order(command)), _ORDER_S
+                    )
+                except TimeoutError:
+                    raise AirwatchError("Fusion did not take the command in time; give it again.") from None
+                log.info("%s", answer)
+                return answer

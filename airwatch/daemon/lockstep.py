@@ -49,7 +49,7 @@ def run_lockstep(
                     unfinished.remove(name)
                     continue
                 monitor.received(now_ns)
-                observation = engines[name].observe(sample, pipeline.cue)
+                observation = engines[name].observe(sample, pipeline.cue_for(name))
                 pipeline.fuse(name, observation, now_ns)
                 yield Step(name, sample, observation)
         finally:

@@ -7,7 +7,9 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 from airwatch.core.clock import MS, SECOND
+from airwatch.core.errors import InputError
 from airwatch.core.messages import Detections, Health, Message, Mode, Ownship, SensorHealth
+from airwatch.core.messages.commands import Order
 from airwatch.core.observations.base import Cue, Observation
 from airwatch.core.observations.camera import CameraObservation
 from airwatch.daemon.config import Config
@@ -15,6 +17,7 @@ from airwatch.daemon.health import Monitor
 from airwatch.daemon.sensors import KINDS
 from airwatch.drivers.base import FileSource
 from airwatch.engines.base import Engine
+from airwatch.fusion.director import Director
 from airwatch.fusion.picture import Picture
 from airwatch.outputs.base import Output
 
@@ -41,12 +44,14 @@ class Channel:
 
 
 class Pipeline:
-    """`fuse` and `tick` belong to one thread. Any thread may read `cue`."""
+    """`fuse`, `obey` and `tick` belong to one thread. Any thread may ask for a cue."""
 
     def __init__(self, config: Config, outputs: Sequence[Output], mode: Mode, run_id: str) -> None:
         self.channels = {name: Channel(name, config) for name in config.sensors}
         kinds = {name: settings.kind for name, settings in config.sensors.items()}
-        self._picture = Picture(kinds, config.tracking, config.alerts)
+        directed = config.leader is not None or "gimbal" in kinds.values()
+        self._director = Director(config.sensors, config.leader) if directed else None
+        self._picture = Picture(kinds, config.tracking, config.alerts, self._director)
         # Subscribers must be able to tell recorded traffic from the sky outside.
         recorded = any(channel.recorded for channel in self.channels.values())
         self._mode: Mode = "replay" if recorded and mode == "live" else mode
@@ -55,7 +60,8 @@ class Pipeline:
         self._start_ns: int | None = None
         self._snapshot_due_ns = self._ownship_due_ns = self._health_due_ns = 0
         self._states: list[str] = []
-        self.cue = Cue()
+        self._cue = Cue()
+        self._own_cues: dict[str, Cue] = {}
         self.counters = Counter[str]()
         self.command_endpoint: str | None = None
         self.utc_offset_ns: Callable[[], int | None] = lambda: None
@@ -64,10 +70,20 @@ class Pipeline:
     def next_tick_ns(self) -> int:
         return self._snapshot_due_ns
 
+    def cue_for(self, sensor: str) -> Cue:
+        return self._own_cues.get(sensor, self._cue)
+
+    def obey(self, order: Order, now_ns: int) -> str:
+        """Says what was done, or raises InputError. The next `tick` publishes the outcome."""
+        if self._director is None:
+            raise InputError("The daemon has no gimbal and no [leader] table; see docs/leader.md.")
+        self._snapshot_due_ns = min(self._snapshot_due_ns, now_ns)
+        return self._director.obey(now_ns, order)
+
     def fuse(self, sensor: str, observation: Observation, now_ns: int, *, publish: bool = True) -> None:
         """Take in an observation. A caller that has more waiting may put the snapshot off until `tick`."""
+        observation = self._picture.add(sensor, observation)
         self.channels[sensor].monitor.observed(observation, now_ns)
-        self._picture.add(sensor, observation)
         if isinstance(observation, CameraObservation):
             self._publish(
                 Detections(
@@ -86,7 +102,9 @@ class Pipeline:
         """Publish whatever is due."""
         if now_ns >= self.next_tick_ns:
             self._publish_picture(now_ns)
-        self.cue = self._picture.cue(now_ns)
+        self._cue = self._picture.cue(now_ns)
+        if self._director:
+            self._own_cues = self._picture.own_cues(now_ns, self._cue)
 
     def finish(self, now_ns: int) -> None:
         """Tell subscribers that nothing is watching any more."""
@@ -100,6 +118,9 @@ class Pipeline:
         self._publish(snapshot)
         if alerts:
             self._publish(alerts)
+        if self._director:
+            for message in self._director.report(now_ns, snapshot.ownship, snapshot.tracks, sensors):
+                self._publish(message)
         self._snapshot_due_ns = now_ns + SNAPSHOT_PERIOD_NS
         if now_ns >= self._ownship_due_ns:
             self._publish(Ownship(t_ns=now_ns, state=snapshot.ownship))

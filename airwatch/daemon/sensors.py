@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from airwatch.core.settings.adsb import AdsbSettings
 from airwatch.core.settings.base import SensorSettings
 from airwatch.core.settings.depth import DepthSettings, LidarSettings
+from airwatch.core.settings.gimbal import GimbalSettings
 from airwatch.core.settings.inference import InferenceSettings
 from airwatch.core.settings.ins import InsSettings
 from airwatch.core.settings.thermal import ThermalSettings
@@ -78,6 +79,18 @@ def _lidar_engine(settings: LidarSettings, inference: InferenceSettings) -> Engi
     return LidarEngine(settings, inference)
 
 
+def _gimbal(settings: GimbalSettings) -> Source:
+    from airwatch.drivers.gimbal import open_gimbal
+
+    return open_gimbal(settings)
+
+
+def _gimbal_engine(settings: GimbalSettings, _: InferenceSettings) -> Engine:
+    from airwatch.engines.gimbal import GimbalEngine
+
+    return GimbalEngine(settings)
+
+
 def _pose_engine(settings: InsSettings, _: InferenceSettings) -> Engine:
     from airwatch.engines.pose import PoseEngine
 
@@ -90,4 +103,5 @@ KINDS = {
     "depth": Kind(DepthSettings, _depth_camera, _depth_engine, slots=3, newest_only=True),
     "lidar": Kind(LidarSettings, _lidar, _lidar_engine, slots=3, newest_only=True),
     "ins": Kind(InsSettings, _ins, _pose_engine, slots=256, newest_only=False),
+    "gimbal": Kind(GimbalSettings, _gimbal, _gimbal_engine, slots=128, newest_only=False),
 }

@@ -31,7 +31,7 @@ class Inlet:
 
     @property
     def cue(self) -> Cue:
-        return self._pipeline.cue
+        return self._pipeline.cue_for(self.channel.name)
 
     def put(self, t_ns: int, data: Array) -> None:
         with self._lock:

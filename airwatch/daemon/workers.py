@@ -3,9 +3,13 @@
 import logging
 import queue
 import threading
+from concurrent.futures import Future
 from contextlib import closing, suppress
+from typing import NamedTuple
 
 from airwatch.core.clock import SECOND, now_ns
+from airwatch.core.errors import AirwatchError
+from airwatch.core.messages.commands import Order
 from airwatch.core.observations.base import Observation
 from airwatch.core.ring import RingReader
 from airwatch.core.samples import Sample
@@ -21,10 +25,15 @@ _STUCK_NS = 2 * SECOND
 _CATCH_UP = 64  # observations fused between two snapshots when fusion is behind
 
 
+class _Errand(NamedTuple):
+    order: Order
+    answer: Future[str]
+
+
 class FusionWorker:
     def __init__(self, pipeline: Pipeline) -> None:
         self._pipeline = pipeline
-        self._inbox = queue.SimpleQueue[tuple[str, Observation] | None]()
+        self._inbox = queue.SimpleQueue[tuple[str, Observation] | _Errand | None]()
         self.advanced_ns = now_ns()
 
     def submit(self, sensor: str, observation: Observation) -> bool:
@@ -33,6 +42,11 @@ class FusionWorker:
             return False
         self._inbox.put((sensor, observation))
         return True
+
+    def order(self, order: Order) -> Future[str]:
+        """Have fusion obey on its own thread. An order whose answer is cancelled in time is not carried out."""
+        self._inbox.put(errand := _Errand(order, Future()))
+        return errand.answer
 
     def finish(self) -> None:
         self._inbox.put(None)
@@ -46,11 +60,21 @@ class FusionWorker:
                     for count in range(_CATCH_UP):
                         if (item := self._inbox.get(block=count == 0, timeout=wait_s)) is None:
                             return
-                        pipeline.fuse(*item, now_ns(), publish=False)
+                        if isinstance(item, _Errand):
+                            self._obey(item)
+                        else:
+                            pipeline.fuse(*item, now_ns(), publish=False)
                 self.advanced_ns = now_ns()
                 pipeline.tick(self.advanced_ns)
         finally:
             pipeline.finish(now_ns())
+
+    def _obey(self, errand: _Errand) -> None:
+        if errand.answer.set_running_or_notify_cancel():
+            try:
+                errand.answer.set_result(self._pipeline.obey(errand.order, now_ns()))
+            except AirwatchError as error:
+                errand.answer.set_exception(error)
 
 
 class EngineWorker:

@@ -6,19 +6,29 @@ from airwatch.core.messages import Alerts, SensorHealth, Tracks
 from airwatch.core.observations.adsb import AdsbObservation
 from airwatch.core.observations.base import Cue, Observation, PoseObservation
 from airwatch.core.observations.camera import CameraObservation
+from airwatch.core.observations.gimbal import GimbalObservation
 from airwatch.core.observations.points import PointsObservation
 from airwatch.core.settings.alerts import AlertSettings
 from airwatch.core.settings.tracking import TrackingSettings
 from airwatch.fusion.alerts import Alerter
 from airwatch.fusion.coverage import describe_coverage
+from airwatch.fusion.director import Director
 from airwatch.fusion.ownship import OwnshipHistory
+from airwatch.fusion.readiness import AIDS
 from airwatch.fusion.tracker import Tracker
 
 
 class Picture:
-    def __init__(self, kinds: Mapping[str, str], tracking: TrackingSettings, alerts: AlertSettings) -> None:
+    def __init__(
+        self,
+        kinds: Mapping[str, str],
+        tracking: TrackingSettings,
+        alerts: AlertSettings,
+        director: Director | None = None,
+    ) -> None:
         """`kinds` gives each sensor's kind by its name."""
-        self._kinds = kinds
+        self._kinds, self._director = kinds, director
+        self._following = director.following if director else None
         self._ownship = OwnshipHistory([name for name, kind in kinds.items() if kind == "ins"])
         self._tracker = Tracker(tracking, self._ownship)
         self._alerter = Alerter(alerts)
@@ -27,22 +37,45 @@ class Picture:
 
     @property
     def counters(self) -> dict[str, float]:
-        return {**self._tracker.counters, **self._ownship.counters}
+        return {
+            **self._tracker.counters,
+            **self._ownship.counters,
+            **(self._following.counters if self._following else {}),
+        }
 
     def warnings(self, t_ns: int) -> list[str]:
         return self._ownship.warnings(t_ns)
 
-    def add(self, sensor: str, observation: Observation) -> None:
+    def add(self, sensor: str, observation: Observation) -> Observation:
+        """Returns it as it was fused: from a camera on a gimbal, in the body's axes."""
+        if self._director and isinstance(observation, CameraObservation):
+            observation = self._director.in_body(sensor, observation, self._ownship.at(observation.t_ns))
         self._last[sensor] = observation
         if isinstance(observation, PoseObservation):
             self._ownship.add(sensor, observation.pose)
         elif isinstance(observation, CameraObservation):
-            self._ownship.add_camera(sensor, observation)
-            self._tracker.add_camera(sensor, self._kinds[sensor], observation)
+            self._add_camera(sensor, observation)
         elif isinstance(observation, AdsbObservation):
             self._tracker.add_adsb(sensor, observation)
         elif isinstance(observation, PointsObservation):
             self._tracker.add_points(sensor, self._kinds[sensor], observation)
+            if self._following:
+                self._following.add_points(observation, self._ownship.at(observation.t_ns))
+        elif isinstance(observation, GimbalObservation) and self._director:
+            self._director.add_gimbal(sensor, observation)
+        return observation
+
+    def _add_camera(self, sensor: str, seen: CameraObservation) -> None:
+        self._ownship.add_camera(sensor, seen)
+        if self._following and sensor == self._following.camera:
+            seen, leader = self._following.add_frame(seen, self._ownship.at(seen.t_ns))
+            if leader:
+                self._tracker.add_points(f"{sensor}/leader", self._kinds[sensor], leader)
+        self._tracker.add_camera(sensor, self._kinds[sensor], seen)
+
+    def own_cues(self, t_ns: int, common: Cue) -> dict[str, Cue]:
+        """For gimbals, the cameras on them and the leader's camera."""
+        return self._director.cues(t_ns, self._ownship.at(t_ns), common) if self._director else {}
 
     def cue(self, t_ns: int) -> Cue:
         own = self._ownship.newest(t_ns)
@@ -53,7 +86,7 @@ class Picture:
         own = self._ownship.at(t_ns)
         tracks = self._tracker.tracks(t_ns, own)
         coverage = [
-            describe_coverage(s, self._last.get(s.name), self._ownship) for s in sensors if s.kind != "ins"
+            describe_coverage(s, self._last.get(s.name), self._ownship) for s in sensors if s.kind not in AIDS
         ]
         alerts, changed = self._alerter.judge(t_ns, own, tracks, coverage, sensors)
         self._alert_active = bool(alerts.alerts)

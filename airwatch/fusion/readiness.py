@@ -7,6 +7,7 @@ from airwatch.core.messages import Alert, OwnshipState, SensorHealth, Track
 from airwatch.core.messages.base import Alerting
 from airwatch.fusion.threats import MIXED_DATUM_M
 
+AIDS = frozenset({"ins", "gimbal"})  # the kinds of sensor that see no traffic
 _SHORT_RANGE = frozenset({"depth", "lidar"})
 _PLACING_NS = 10 * SECOND  # every emitter is heard a little before its position is decoded
 
@@ -17,7 +18,7 @@ def judge_readiness(
     reasons = [
         f"{s.name} is {s.state}" + (f": {s.reason}" if s.reason else "") for s in sensors if s.state != "ok"
     ]
-    seeing = {s.kind for s in sensors if s.kind != "ins" and s.state in ("ok", "degraded")}
+    seeing = {s.kind for s in sensors if s.kind not in AIDS and s.state in ("ok", "degraded")}
     has_position = own is not None and own.lat_deg is not None and own.velocity_ned_mps is not None
     has_attitude = own is not None and own.roll_rad is not None and own.yaw_rad is not None
     usable = {kind for kind in seeing if (has_position if kind == "adsb" else has_attitude)}

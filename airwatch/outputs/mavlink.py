@@ -3,12 +3,13 @@
 from contextlib import ExitStack
 
 from airwatch.core.clock import MS
-from airwatch.core.messages import Message, Tracks
+from airwatch.core.messages import Leader, Message, Tracks
 from airwatch.core.settings.links import MavlinkSettings
 from airwatch.drivers.mavlink.codec import Packet
 from airwatch.drivers.mavlink.link import link_to
 from airwatch.outputs.adsb_vehicle import VehicleReports
 from airwatch.outputs.base import Output
+from airwatch.outputs.follow_target import FollowTargets
 from airwatch.outputs.obstacles import ObstacleScans
 from airwatch.outputs.status_text import StatusTexts, farewell
 from airwatch.outputs.traffic import TargetList
@@ -48,10 +49,13 @@ class MavlinkOutput(Output):
         self._send, self._composer = settings.send, Composer(settings.send)
         self._link = link_to(settings.endpoint, settings.baud, settings.system_id)
         self._lacks_msl = False
+        self._leader, self._leader_system = FollowTargets(), settings.leader_system_id
         self._held = ExitStack()
         self._held.enter_context(self._link.held())
 
     def send(self, message: Message) -> None:
+        if isinstance(message, Leader) and "follow" in self._send and not self._link.fault:
+            self._link.send(self._leader.due(message), self._leader_system)
         if not isinstance(message, Tracks):
             return
         own = message.ownship
@@ -70,6 +74,10 @@ class MavlinkOutput(Output):
     def fault(self) -> str | None:
         if self._lacks_msl and "traffic" in self._send:
             return "Traffic cannot be reported without own height above sea level; give `alt_msl_m`."
+        if self._leader.unplaced:
+            return "The leader cannot be reported without own position and height above sea level."
+        if "follow" in self._send and (self._link.senders.autopilot or (0,))[0] == self._leader_system:
+            return "`leader_system_id` is the autopilot's own; give the leader another."
         return self._link.fault
 
     @property

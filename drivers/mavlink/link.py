@@ -20,6 +20,7 @@ from airwatch.drivers.streams import cause_of
 
 Listener = Callable[[Frame, int], None]  # called on the link's thread, with the time of arrival
 
+COMPONENT = dialect.MAV_COMP_ID_OBSTACLE_AVOIDANCE
 MAX_WAITING_PACKETS = 64
 _MAX_WAIT_NS = 500 * MS
 _RETRY_S = 0.5
@@ -43,9 +44,9 @@ class MavlinkLink:
         self.senders = SenderFilter(system_id)
         self.counters = Counter[str](dict.fromkeys(("sent", "unsent", "bad_frames", "reconnects"), 0))
         self.failure: str | None = None  # why the wire is down
-        self._encoder = Encoder(dialect.MAV_COMP_ID_OBSTACLE_AVOIDANCE)
-        self._waiting = deque[tuple[int, Packet]]()
-        self._listeners: tuple[Listener, ...] = ()
+        self._encoder, self._proxy_encoder = Encoder(COMPONENT), Encoder(COMPONENT)
+        self._waiting = deque[tuple[int, Packet, int | None]]()
+        self._listeners: tuple[tuple[Listener, bool], ...] = ()
         self._holders = 0
         self._session: _Session | None = None
 
@@ -61,25 +62,25 @@ class MavlinkLink:
         return f"No {which} is heard on {self.name}; check {check}, and that the port speaks MAVLink."
 
     @contextmanager
-    def held(self, listener: Listener | None = None) -> Iterator[None]:
-        """Keep it connected, and pass the autopilot's frames to `listener`."""
-        self._listeners += (listener,) if listener else ()
+    def held(self, listener: Listener | None = None, *, components: bool = False) -> Iterator[None]:
+        """Keep it connected, and pass `listener` the frames of the autopilot, or of all the aircraft's components."""
+        self._listeners += ((listener, components),) if listener else ()
         self._holders += 1
         if self._holders == 1:
             self.failure, self._session = None, _Session(self)
         try:
             yield
         finally:
-            self._listeners = tuple(other for other in self._listeners if other is not listener)
+            self._listeners = tuple(other for other in self._listeners if other[0] is not listener)
             self._holders -= 1
             if self._holders == 0 and self._session:
                 self._session.stop()
                 self._session = None
 
-    def send(self, packets: Sequence[Packet]) -> None:
+    def send(self, packets: Sequence[Packet], as_system: int | None = None) -> None:
         """Never blocks. What cannot leave promptly is dropped, and counted."""
         room = max(MAX_WAITING_PACKETS - len(self._waiting), 0)
-        self._waiting.extend((now_ns(), packet) for packet in packets[:room])
+        self._waiting.extend((now_ns(), packet, as_system) for packet in packets[:room])
         self.counters["unsent"] += len(packets[room:])
         if packets and (session := self._session):
             session.wake()
@@ -136,22 +137,26 @@ class MavlinkLink:
             for frame in framer.feed(data):
                 if self.senders.accepts(frame, arrival_ns):
                     wire.keep_peer()
-                    for listener in self._listeners:
+                    for listener, _ in self._listeners:
                         listener(frame, arrival_ns)
+                elif self.senders.is_aboard(frame):
+                    for listener, components in self._listeners:
+                        if components:
+                            listener(frame, arrival_ns)
             self.counters["bad_frames"] = bad_before + framer.bad_frames
 
     def _flush(self, wire: Wire) -> None:
         while self._waiting:
-            queued_ns, packet = self._waiting.popleft()
+            queued_ns, packet, as_system = self._waiting.popleft()
             if now_ns() - queued_ns < _MAX_WAIT_NS:
-                self._write(wire, packet)
+                self._write(wire, packet, as_system)
             else:
                 self.counters["unsent"] += 1
 
-    def _write(self, wire: Wire, packet: Packet) -> None:
+    def _write(self, wire: Wire, packet: Packet, as_system: int | None = None) -> None:
         # A component of the aircraft takes its system id. Until that is known, we only make ourselves heard.
         system = self.senders.autopilot[0] if self.senders.autopilot else self._system_id or 1
-        wire.write(self._encoder.encode(packet, system))
+        wire.write((self._proxy_encoder if as_system else self._encoder).encode(packet, as_system or system))
         self.counters["sent"] += 1
 
 

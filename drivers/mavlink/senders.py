@@ -24,6 +24,10 @@ class SenderFilter:
         self._heard_ns = t_ns
         return True
 
+    def is_aboard(self, frame: Frame) -> bool:
+        """Whether it comes from any component of our aircraft."""
+        return not self.conflict and self.autopilot is not None and frame.sender[0] == self.autopilot[0]
+
     def is_heard(self, t_ns: int) -> bool:
         return not self.conflict and self._heard_ns is not None and t_ns - self._heard_ns < SILENCE_NS
 

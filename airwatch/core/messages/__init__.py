@@ -4,11 +4,12 @@ from airwatch.core.messages.alerts import Advice, Alert, Alerts
 from airwatch.core.messages.base import FORMAT_VERSION, Message, Mode, SensorState
 from airwatch.core.messages.detections import Detection, Detections
 from airwatch.core.messages.health import Health, SensorHealth
+from airwatch.core.messages.leader import Gimbal, Leader, SetPoint
 from airwatch.core.messages.ownship import Ownship, OwnshipState
 from airwatch.core.messages.tracks import Coverage, Track, Tracks
 
 TOPICS: dict[str, type[Message]] = {
-    kind.topic: kind for kind in (Tracks, Alerts, Detections, Ownship, Health)
+    kind.topic: kind for kind in (Tracks, Alerts, Detections, Ownship, Leader, Gimbal, Health)
 }
 
 DEFAULT_ENDPOINT = "tcp://127.0.0.1:5556"
@@ -23,13 +24,16 @@ __all__ = [
     "Coverage",
     "Detection",
     "Detections",
+    "Gimbal",
     "Health",
+    "Leader",
     "Message",
     "Mode",
     "Ownship",
     "OwnshipState",
     "SensorHealth",
     "SensorState",
+    "SetPoint",
     "Track",
     "Tracks",
 ]

@@ -1,6 +1,10 @@
 """Requests on the command socket. Each is one MessagePack map whose `command` names it."""
 
-from msgspec import Struct
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from airwatch.core.messages.leader import GimbalMode
 
 
 class Command(Struct, tag_field="command", frozen=True, forbid_unknown_fields=True):
@@ -21,7 +25,44 @@ class Stop(Command, tag="stop", frozen=True):
     """Stop the daemon, as SIGTERM does."""
 
 
-AnyCommand = Ping | Reopen | Stop
+class Select(Command, tag="leader", frozen=True):
+    """Lock on a leader: this track, or else the drone nearest the middle of the picture. Following goes off."""
+
+    track: int | None = None
+
+
+class Release(Command, tag="release", frozen=True):
+    """Let the leader go."""
+
+
+class Follow(Command, tag="follow", frozen=True):
+    """Turn following on or off."""
+
+    on: bool
+
+
+class Point(Command, tag="point", frozen=True):
+    """Point a gimbal. `track` and `confirm` take a track or an aircraft, and `stabilise` the angles."""
+
+    mode: GimbalMode
+    gimbal: str | None = None
+    track: int | None = None
+    aircraft: str | None = None  # an ICAO address or a callsign
+    pan_deg: Annotated[float, Meta(ge=-180, le=180)] | None = None  # from own heading
+    azimuth_deg: Annotated[float, Meta(ge=-360, le=360)] | None = None  # from north
+    tilt_deg: Annotated[float, Meta(ge=-90, le=90)] | None = None  # from the horizon
+
+    def __post_init__(self) -> None:
+        if (self.track is not None or self.aircraft is not None) != (self.mode in ("track", "confirm")):
+            raise ValueError("`track` and `confirm`, and only they, take a track or an aircraft")
+        if self.mode != "stabilise" and (self.pan_deg, self.azimuth_deg, self.tilt_deg) != (None, None, None):
+            raise ValueError("only `stabilise` takes angles")
+        if self.pan_deg is not None and self.azimuth_deg is not None:
+            raise ValueError("give a pan or an azimuth, not both")
+
+
+Order = Select | Release | Follow | Point  # those that fusion obeys
+AnyCommand = Ping | Reopen | Stop | Order
 
 
 class Reply(Struct, frozen=True):

@@ -27,6 +27,14 @@ class Expected(Struct, frozen=True):
     sigma_rad: float
 
 
+class Aim(Struct, frozen=True):
+    """Where to send a gimbal at `t_ns`, with its lag allowed for."""
+
+    t_ns: int
+    angles_rad: tuple[float, float]  # pan and tilt
+    rates_radps: tuple[float, float]
+
+
 class Cue(Struct, kw_only=True, frozen=True):
     """What fusion knew at its last step, for engines and drivers."""
 
@@ -34,3 +42,4 @@ class Cue(Struct, kw_only=True, frozen=True):
     expected: tuple[Expected, ...] = ()
     alert_active: bool = False
     leader: LeaderCue | None = None  # for the leader's camera alone
+    aim: Aim | None = None  # for a gimbal alone

@@ -17,6 +17,7 @@ class CameraSettings(SensorSettings, kw_only=True, frozen=True):
     pitch_deg: Degrees = 0.0
     yaw_deg: Degrees = 0.0
     mount_sigma_deg: Annotated[float, Meta(gt=0, le=10)] = 0.5
+    gimbal: str | None = None  # the sensor that carries it; the mounting is then on its platform
     device: Literal["boson", "lepton", "analog"] = "boson"
     size: tuple[Pixels, Pixels] | None = None
     bit_depth: Literal[8, 16] = 16

@@ -50,10 +50,11 @@ def parse_endpoint(text: str) -> Endpoint:
 class MavlinkSettings(Table, kw_only=True, frozen=True):
     """What is left unset comes from the sensor that reads the same autopilot."""
 
-    send: Annotated[tuple[Literal["traffic", "obstacles", "text"], ...], Meta(min_length=1)]
+    send: Annotated[tuple[Literal["traffic", "obstacles", "text", "follow"], ...], Meta(min_length=1)]
     endpoint: Annotated[str, Meta(min_length=1)] | None = None
     baud: Baud | None = None
     system_id: SystemId | None = None
+    leader_system_id: SystemId = 200  # ArduPilot ignores a FOLLOW_TARGET that bears its own
 
     def __post_init__(self) -> None:
         if self.endpoint is not None:

@@ -1,0 +1,1 @@
+"""The leader's state, and the place to fly behind it."""
