@@ -2,6 +2,8 @@ import math
 import signal
 import time
 from contextlib import suppress
+from pathlib import Path
+from subprocess import Popen
 from typing import Annotated
 
 from cyclopts import Parameter, validators
@@ -17,6 +19,7 @@ def demo(
     *,
     duration: Annotated[float | None, Parameter(validator=validators.Number(gt=0))] = None,
     bind: str | None = None,
+    plot: Path | None = None,
     json: Json = False,
 ) -> None:
     """Run the daemon on emulated devices, and watch it.
@@ -24,22 +27,42 @@ def demo(
     Parameters
     ----------
     scenario
-        The flight to simulate.
+        The flight to simulate: `traffic`, or `formation` behind a leader.
     duration
         Stop after this many seconds of flight.
     bind
         Publish here, for your own subscribers, instead of at a private address.
+    plot
+        At the end, draw the formation's tracks and errors in this PNG file.
     """
-    from airwatch.lab.rig import start_rig
-    from airwatch.sim.payload import render_signals
     from airwatch.sim.scenarios import SCENARIOS
 
-    if scenario not in SCENARIOS:
-        raise InputError(f"There is no scenario {scenario!r}; the scenarios are: {', '.join(SCENARIOS)}.")
+    names = [*SCENARIOS, "formation"]
+    if scenario not in names:
+        raise InputError(f"There is no scenario {scenario!r}; the scenarios are: {', '.join(names)}.")
+    if plot and not (scenario == "formation" and plot.suffix.lower() == ".png" and plot.parent.is_dir()):
+        raise InputError("--plot draws the scenario `formation`; give it a .png file in a folder that exists.")
     for number in (signal.SIGTERM, signal.SIGHUP):  # unwind, so that the daemon is stopped too
         signal.signal(number, signal.default_int_handler)
-    with suppress(KeyboardInterrupt), start_rig(render_signals(SCENARIOS[scenario]), bind) as rig:
-        end_s = time.monotonic() + (duration or math.inf)
-        follow(rig.endpoint, (), json, going=lambda: time.monotonic() < end_s and rig.daemon.poll() is None)
-        if rig.daemon.poll():
-            raise AirwatchError("The daemon failed, for the reason printed above.")
+    with suppress(KeyboardInterrupt):
+        if scenario == "formation":
+            from airwatch.lab.leader.demo import fly_formation
+            from airwatch.lab.leader.plot import plot_flight
+
+            with fly_formation(bind) as (daemon, log):
+                _watch(daemon.process, daemon.endpoint, duration, json)
+            if plot:
+                plot_flight(log.rows, plot)
+        else:
+            from airwatch.lab.rig import start_rig
+            from airwatch.sim.payload import render_signals
+
+            with start_rig(render_signals(SCENARIOS[scenario]), bind) as rig:
+                _watch(rig.daemon, rig.endpoint, duration, json)
+
+
+def _watch(daemon: Popen[bytes], endpoint: str, duration_s: float | None, json: bool) -> None:
+    end_s = time.monotonic() + (duration_s or math.inf)
+    follow(endpoint, (), json, going=lambda: time.monotonic() < end_s and daemon.poll() is None)
+    if daemon.poll():
+        raise AirwatchError("The daemon failed, for the reason printed above.")

@@ -16,6 +16,12 @@ from airwatch.sim.payload import Payload, Signals, emulate
 
 
 @dataclass(frozen=True)
+class Daemon:
+    process: subprocess.Popen[bytes]
+    endpoint: str
+
+
+@dataclass(frozen=True)
 class Rig:
     payload: Payload
     daemon: subprocess.Popen[bytes]
@@ -24,19 +30,25 @@ class Rig:
 
 @contextmanager
 def start_rig(signals: Signals, endpoint: str | None = None) -> Iterator[Rig]:
+    with emulate(signals) as payload, start_daemon(payload.sensor_tables, endpoint) as daemon:
+        yield Rig(payload, daemon.process, daemon.endpoint)
+
+
+@contextmanager
+def start_daemon(tables: str, endpoint: str | None = None) -> Iterator[Daemon]:
     """Enters once the daemon publishes. By default its address is private, so a flying daemon is not disturbed."""
-    with tempfile.TemporaryDirectory(prefix="airwatch-") as folder, emulate(signals) as payload:
+    with tempfile.TemporaryDirectory(prefix="airwatch-") as folder:
         endpoint = endpoint or f"ipc://{folder}/publish"
         config = Path(folder, "config.toml")
         addresses = (
             f"bind = {json.dumps(endpoint)}\ncommand_bind = {json.dumps(f'ipc://{folder}/commands')}\n"
         )
-        config.write_text(f"{payload.sensor_tables}[publish]\n{addresses}")
+        config.write_text(f"{tables}[publish]\n{addresses}")
         command = [sys.executable, "-m", "airwatch", "run", "--demo", "--config", str(config)]
         with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL) as daemon:
             try:
                 _await_start(daemon, endpoint, f"ipc://{folder}/commands")
-                yield Rig(payload, daemon, endpoint)
+                yield Daemon(daemon, endpoint)
             finally:
                 daemon.terminate()
 

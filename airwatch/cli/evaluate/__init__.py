@@ -9,6 +9,7 @@ for _kind, _help in {
     "depth": "Score the drone detector on depth maps.",
     "lidar": "Score the drone detector on LIDAR scans.",
     "tracking": "Score the track manager.",
+    "leader": "Score gimbal pointing and formation flight.",
     "alerts": "Check the well-clear geometry against a table of encounters.",
     "encounters": "Fly simulated encounters, following the advice.",
 }.items():

@@ -1,0 +1,1 @@
+"""Formation flight, simulated and scored."""
