@@ -85,7 +85,7 @@ class MultipleModels:
         return mean[0], covariance[0]
 
 
-_QSS_NOISE = np.array([0.01, 0.01, 0.01, 0.3, 0.01, 0.03, 1.0, 0.03, 0.3])
+_QSS_NOISE = np.array([0, 0, 0, 0.7, 0.02, 0.05, 0.2, 0.001, 0.01])  # spectral density of each state
 
 
 class QuasiSteady:

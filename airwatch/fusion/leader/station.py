@@ -12,6 +12,7 @@ from airwatch.fusion.leader.estimator import Estimate
 
 _TOW_BAR = 2.0  # in level distances from the leader
 _LONGEST_STEP_S = 0.5
+_SMOOTHING_S = 0.3  # acceleration becomes tilt, so its noise would shake the camera
 _LEASH_M = 3.0  # the set point is never further from own-ship, which bounds the speed of joining
 _WIDEST_TURN_RAD = math.radians(25)  # round the leader, so that the straight way to it stays clear
 _BRAKING_MPS2 = 2.0
@@ -30,11 +31,13 @@ class Station:
             -settings.right_m, settings.behind_m
         )
         self._rate_radps = self._acceleration_radps2 = 0.0
+        self._leader_mps2 = np.zeros(3)
 
     def advance(self, dt_s: float, velocity_mps: Floats, acceleration_mps2: Floats) -> None:
         self.heading_rad = wrap_rad(self.heading_rad + self._rate_radps * min(dt_s, _LONGEST_STEP_S))
+        self._leader_mps2 += (acceleration_mps2 - self._leader_mps2) * (1 - math.exp(-dt_s / _SMOOTHING_S))
         sine, cosine = math.sin(self.heading_rad), math.cos(self.heading_rad)
-        (north, east, _), (north_gain, east_gain, _) = velocity_mps.tolist(), acceleration_mps2.tolist()
+        (north, east, _), (north_gain, east_gain, _) = velocity_mps.tolist(), self._leader_mps2.tolist()
         self._rate_radps = (east * cosine - north * sine) / self._bar_m
         self._acceleration_radps2 = (
             east_gain * cosine - north_gain * sine - (north * cosine + east * sine) * self._rate_radps
@@ -58,7 +61,7 @@ class Station:
         sideways_m, level_m = np.array([-offset_m[1], offset_m[0], 0.0]), offset_m * (1, 1, 0)
         velocity = leader.velocity_mps + self._rate_radps * sideways_m
         acceleration = (
-            leader.acceleration_mps2 + self._acceleration_radps2 * sideways_m - self._rate_radps**2 * level_m
+            self._leader_mps2 + self._acceleration_radps2 * sideways_m - self._rate_radps**2 * level_m
         )
         clear_m = self._settings.stand_off_m + _CLEAR_SIGMAS * leader.range_sigma_m
         position_m = leader.position_m + _within_turn(offset_m, -towards)
@@ -69,7 +72,7 @@ class Station:
         allowed_mps = min(math.sqrt(2 * _BRAKING_MPS2 * max(room_m, 0)), _RETREAT_PS * room_m)
         velocity -= towards * max((velocity - leader.velocity_mps) @ towards - allowed_mps, 0)
         if (excess_mps := -leader.relative_mps @ towards - allowed_mps) > 0:
-            gain_mps2 = max((acceleration - leader.acceleration_mps2) @ towards, 0)
+            gain_mps2 = max((acceleration - self._leader_mps2) @ towards, 0)
             acceleration -= towards * (gain_mps2 + _RETREAT_PS * excess_mps)
         yaw_rad = math.atan2(towards[1], towards[0]) if abs(towards[2]) < 0.97 else self.heading_rad
         return SetPoint(

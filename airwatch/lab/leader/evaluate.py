@@ -161,6 +161,7 @@ def _formation(loops: Sequence[Loop]) -> Scores:
         "error_worst_m": max(math.hypot(*row.error_m) for row in rows),
         "leader_position_rms_m": _rms([row.misplaced_m for row in rows if row.message.position_ned_m] or [math.nan]),
         "pointing_rms_deg": math.degrees(_rms([row.pointing_rad for row in rows])),
+        "follower_tilt_rms_deg": math.degrees(_rms([row.tilt_rad for row in rows])),
         "locked_share": sum(row.message.state == "locked" for row in everything) / len(everything),
         "holds": sum(map(_holds, loops)),
         "least_separation_m": min(row.separation_m for row in everything),

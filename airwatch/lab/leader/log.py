@@ -23,6 +23,7 @@ class Row(NamedTuple):
     follower_m: Floats
     error_m: Floats  # the follower from its true station: ahead, right and down in the formation's axes
     pointing_rad: float  # from the camera's axis to the leader
+    tilt_rad: float  # of the follower
     message: Leader
 
     @property
@@ -55,7 +56,7 @@ class Log:
         error_m = (follower_m - leader_m - station.offset_m) @ rotation_from_euler(0, 0, station.heading_rad)
         ahead, right, down = (leader_m - follower_m) @ world.ned_from_camera
         self.rows.append(
-            Row(world.flown_s, leader_m, follower_m, error_m, math.atan2(math.hypot(right, down), ahead), message)
+            Row(world.flown_s, leader_m, follower_m, error_m, math.atan2(math.hypot(right, down), ahead), math.acos(world.follower.ned_from_body[2, 2]), message)
         )
 
 
