@@ -41,7 +41,9 @@ def demo(
     if scenario not in names:
         raise InputError(f"There is no scenario {scenario!r}; the scenarios are: {', '.join(names)}.")
     if plot and not (scenario == "formation" and plot.suffix.lower() == ".png" and plot.parent.is_dir()):
-        raise InputError("--plot draws the scenario `formation`; give it a .png file in a folder that exists.")
+        raise InputError(
+            "--plot draws the scenario `formation`; give it a .png file in a folder that exists."
+        )
     for number in (signal.SIGTERM, signal.SIGHUP):  # unwind, so that the daemon is stopped too
         signal.signal(number, signal.default_int_handler)
     with suppress(KeyboardInterrupt):

@@ -73,12 +73,16 @@ class Formation:
         self._renderer = ColourRenderer(CAMERA, plan.seed)
         self._model = make_model(HELD_OUT_MULTIROTORS[plan.seed % len(HELD_OUT_MULTIROTORS)], self._rng)
         self._others = [
-            (self._model if shape == "twin" else make_model(shape, self._rng), path) for shape, path in plan.others
+            (self._model if shape == "twin" else make_model(shape, self._rng), path)
+            for shape, path in plan.others
         ]
         start = plan.leader(0.0)
         self._target = Target(start.position_ned_m + plan.start_m, yaw_rad=start.yaw_rad)
         self._leader, self._follower = Quadrotor(start), Quadrotor(self._target)
-        self.leader, self.follower = self._leader.flight, plan.carried(0.0) if plan.carried else self._follower.flight
+        self.leader, self.follower = (
+            self._leader.flight,
+            plan.carried(0.0) if plan.carried else self._follower.flight,
+        )
         self._before = self.follower
         self._wander = _WANDER * self._rng.normal(size=len(_WANDER))
         self._ordered_s: float | None = None
@@ -136,7 +140,9 @@ class Formation:
         """As the INS has it."""
         true = self.follower
         flight = Flight(
-            true.position_ned_m, true.velocity_ned_mps + self._wander[3:6], as_vector(true.euler_rad + self._wander[:3])
+            true.position_ned_m,
+            true.velocity_ned_mps + self._wander[3:6],
+            as_vector(true.euler_rad + self._wander[:3]),
         )
         rate_radps = vector_from_rotation(self._before.ned_from_body.T @ true.ned_from_body) * STEP_HZ
         rate_radps += self._rng.normal(0, _GYRO_NOISE_RADPS, 3)
@@ -147,7 +153,9 @@ class Formation:
         """The camera's picture of this instant, to be rendered while the flight goes on."""
         flights = [(model, flight_on(path(self.flown_s))) for model, path in self._others]
         flights += [] if self.hidden else [(self._model, self.leader)]
-        flyers = [Flyer(model, WIDTH_M, flight.position_ned_m, flight.ned_from_body) for model, flight in flights]
+        flyers = [
+            Flyer(model, WIDTH_M, flight.position_ned_m, flight.ned_from_body) for model, flight in flights
+        ]
         view = self.follower.position_ned_m, self.ned_from_camera, flyers, self.t_s
         return lambda: self._renderer.frame(*view)
 
@@ -162,4 +170,6 @@ class Formation:
         position, velocity, acceleration, yaw_rad = self._target
         if self._ordered_s is None:
             acceleration = velocity * -min(_BRAKING_MPS2 / max(math.hypot(*velocity), 1e-9), 3.0)
-        self._target = Target(position + velocity * dt_s, velocity + acceleration * dt_s, acceleration, yaw_rad)
+        self._target = Target(
+            position + velocity * dt_s, velocity + acceleration * dt_s, acceleration, yaw_rad
+        )

@@ -42,7 +42,10 @@ class GimbalManager(Autopilot):
     def _report(self, t_ns: int) -> None:
         yaw_rad, flags = math.radians(self.pan.angle_deg), dialect.GIMBAL_DEVICE_FLAGS_YAW_IN_VEHICLE_FRAME
         if self.reports_from_north:
-            yaw_rad, flags = yaw_rad + (self._state_at(t_ns).yaw_rad or 0), dialect.GIMBAL_DEVICE_FLAGS_YAW_LOCK
+            yaw_rad, flags = (
+                yaw_rad + (self._state_at(t_ns).yaw_rad or 0),
+                dialect.GIMBAL_DEVICE_FLAGS_YAW_LOCK,
+            )
         pitch_rad = math.radians(self.tilt.angle_deg)
         sp, cp, sy, cy = (f(angle / 2) for angle in (pitch_rad, yaw_rad) for f in (math.sin, math.cos))
         quaternion, unknown = (cp * cy, -sp * sy, sp * cy, cp * sy), [math.nan] * 3
@@ -64,9 +67,13 @@ class GimbalManager(Autopilot):
         match packet.command, int(packet.param1):
             case dialect.MAV_CMD_REQUEST_MESSAGE, dialect.MAVLINK_MSG_ID_GIMBAL_MANAGER_INFORMATION:
                 limits_rad = (0, 0, -math.pi / 2, math.pi / 4, -math.pi, math.pi)
-                self._mavlink.gimbal_manager_information_send(self._boot_ms(now_ns()), 0x7E0, device, *limits_rad)
+                self._mavlink.gimbal_manager_information_send(
+                    self._boot_ms(now_ns()), 0x7E0, device, *limits_rad
+                )
             case dialect.MAV_CMD_REQUEST_MESSAGE, dialect.MAVLINK_MSG_ID_GIMBAL_MANAGER_STATUS:
-                self._mavlink.gimbal_manager_status_send(self._boot_ms(now_ns()), _LEVEL, device, *self.owner, 0, 0)
+                self._mavlink.gimbal_manager_status_send(
+                    self._boot_ms(now_ns()), _LEVEL, device, *self.owner, 0, 0
+                )
             case dialect.MAV_CMD_SET_MESSAGE_INTERVAL, dialect.MAVLINK_MSG_ID_GIMBAL_DEVICE_ATTITUDE_STATUS:
                 self._report_ns, self._report_due_ns = round(packet.param2 * 1000), 0
             case dialect.MAV_CMD_DO_GIMBAL_MANAGER_CONFIGURE, -3:

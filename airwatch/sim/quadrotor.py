@@ -14,7 +14,12 @@ _MASS_KG, _INERTIA_KGM2 = 1.5, np.array([0.02, 0.02, 0.035])
 _DRAG_PS = 0.2
 _MOTOR_LAG_S, _MOST_THRUST_N = 0.03, 8.0
 # Thrust and the three torques, from the four rotors of an X.
-_MIXER = np.array([[1, 1, 1, 1], [-1, 1, 1, -1], [1, -1, 1, -1], [1, 1, -1, -1]]) * [[1], [0.16], [0.16], [0.02]]
+_MIXER = np.array([[1, 1, 1, 1], [-1, 1, 1, -1], [1, -1, 1, -1], [1, 1, -1, -1]]) * [
+    [1],
+    [0.16],
+    [0.16],
+    [0.02],
+]
 _UNMIXER = np.linalg.inv(_MIXER)
 
 _POSITION_PS, _VELOCITY_PS, _INTEGRAL_PS2 = 1.0, 2.5, 0.6
@@ -33,7 +38,9 @@ class Target(NamedTuple):
 def flight_on(target: Target) -> Flight:
     """A quadrotor that is exactly on its target, tilted as it must be."""
     force = target.acceleration_ned_mps2 + _DRAG_PS * target.velocity_ned_mps - _GRAVITY_MPS2
-    return Flight(target.position_ned_m, target.velocity_ned_mps, (*_tilt_for(force, target.yaw_rad), target.yaw_rad))
+    return Flight(
+        target.position_ned_m, target.velocity_ned_mps, (*_tilt_for(force, target.yaw_rad), target.yaw_rad)
+    )
 
 
 def _tilt_for(force_ned: Floats, yaw_rad: float) -> tuple[float, float]:

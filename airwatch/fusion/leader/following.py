@@ -28,6 +28,7 @@ _SETTLING_NS = 500 * MS  # before a new filter's velocity is flown
 _GIVE_UP_NS = 4 * SECOND  # later, a drone in the same place could be any drone
 _SEARCH_NS = 10 * SECOND
 _CHOSEN_SIGMA_RAD = 0.02
+_WARNING_S = 1.0  # a leader that is this near to breaking the stand-off is traffic again
 _REACH_M = 100.0
 _COUNTERS = (
     "leader_losses",
@@ -48,7 +49,7 @@ class Following:
         self._chosen: int | None = None  # the track, until the camera has locked
         self._chosen_sight: Sight | None = None
         self._station: Station | None = None
-        self._locked = self._lost = self._on = False
+        self._locked = self._lost = self._on = self._in_formation = False
         self._last = Leader(t_ns=0, state="none")
         compiling = MultipleModels(np.ones(3), np.eye(3))
         compiling.advance(0.1)
@@ -61,6 +62,11 @@ class Following:
     @property
     def selected(self) -> bool:
         return self._estimator is not None
+
+    @property
+    def escort(self) -> int | None:
+        """The leader's track while it is meant to be so near: followed, and safely outside the stand-off."""
+        return self._last.track_id if self._in_formation else None
 
     def select(self, t_ns: int, track: Track | None) -> None:
         """Following goes off: the operator first sees what the camera has taken."""
@@ -172,6 +178,10 @@ class Following:
                 report.command, report.set_point = "follow", self._station.set_point(leader)
         else:
             self._station = None
+        self._in_formation = False
+        if leader and report.command == "follow":
+            soon_m = leader.range_m + min(leader.relative_mps @ leader.direction, 0) * _WARNING_S
+            self._in_formation = soon_m > self._settings.stand_off_m
         self.counters["leader_holds"] += (last.command, report.command) == ("follow", "hold")
         return report
 

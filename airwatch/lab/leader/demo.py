@@ -40,7 +40,9 @@ class _Live:
 
 class _Camera(RingCamera):
     def __init__(self, live: _Live) -> None:
-        super().__init__(lambda _: live.first_frame, SECOND / FRAME_HZ, live.start_ns, f"airwatch-sim-{os.getpid()}")
+        super().__init__(
+            lambda _: live.first_frame, SECOND / FRAME_HZ, live.start_ns, f"airwatch-sim-{os.getpid()}"
+        )
         self._live, self._taken_s = live, 0.0
 
     def _deliver(self, t_ns: int, data: Array) -> None:
@@ -83,7 +85,9 @@ def _fly(live: _Live, log: Log, endpoint: str, stop: threading.Event) -> None:
     """It also plays the operator until the formation is under way. From then on, `airwatch ctl` has the say."""
     with Client(endpoint, [Leader.topic]) as client:
         while not stop.is_set():
-            with suppress(AirwatchError):  # silence, which the follower answers by holding, or a refused order
+            with suppress(
+                AirwatchError
+            ):  # silence, which the follower answers by holding, or a refused order
                 message = client.newest(Leader, 0.2).message
                 with live.now() as world:
                     world.order(message, (now_ns() - message.t_ns) / SECOND)

@@ -120,7 +120,9 @@ def hidden(trials: int, eye: Eye | None = None) -> Scores:
 
         def twin(t_s: float, path: Callable[[float], Target] = path, side_m: float = side_m) -> Target:
             target = path(t_s)  # it joins once the leader has been chosen
-            aside_m = (side_m * (1 + max(4 - t_s, 0))) * direction_from_angles(target.yaw_rad + math.pi / 2, 0)
+            aside_m = (side_m * (1 + max(4 - t_s, 0))) * direction_from_angles(
+                target.yaw_rad + math.pi / 2, 0
+            )
             return target._replace(position_ned_m=target.position_ned_m + aside_m)
 
         end_s = start_s + _HIDDEN_S
@@ -159,14 +161,16 @@ def _formation(loops: Sequence[Loop]) -> Scores:
     return scores | {
         "error_rms_m": _rms([row.error_m for row in rows]),
         "error_worst_m": max(math.hypot(*row.error_m) for row in rows),
-        "leader_position_rms_m": _rms([row.misplaced_m for row in rows if row.message.position_ned_m] or [math.nan]),
+        "leader_position_rms_m": _rms(
+            [row.misplaced_m for row in rows if row.message.position_ned_m] or [math.nan]
+        ),
         "pointing_rms_deg": math.degrees(_rms([row.pointing_rad for row in rows])),
         "follower_tilt_rms_deg": math.degrees(_rms([row.tilt_rad for row in rows])),
         "locked_share": sum(row.message.state == "locked" for row in everything) / len(everything),
         "holds": sum(map(_holds, loops)),
         "least_separation_m": min(row.separation_m for row in everything),
         "stand_off_m": loops[0].settings.stand_off_m,
-        "alerted_share": sum(loop.alerted_frames for loop in loops) / len(everything),
+        "alerted_share": sum(row.alerted for row in rows) / len(rows),
     }
 
 

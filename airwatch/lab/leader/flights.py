@@ -70,7 +70,9 @@ def read_motion(path: Path) -> Recorded:
 def read_poses(path: Path) -> Recorded:
     """Position, and roll, pitch and yaw in radians."""
     rows = read_table(path, _Pose)
-    recorded = _recorded(path, [(r.t_s, r.n_m, r.e_m, -r.u_m, r.roll_deg, r.pitch_deg, r.yaw_deg) for r in rows])
+    recorded = _recorded(
+        path, [(r.t_s, r.n_m, r.e_m, -r.u_m, r.roll_deg, r.pitch_deg, r.yaw_deg) for r in rows]
+    )
     recorded.columns[:, 3:] = np.unwrap(np.radians(recorded.columns[:, 3:]), axis=0)
     return recorded
 

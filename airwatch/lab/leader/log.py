@@ -25,6 +25,7 @@ class Row(NamedTuple):
     pointing_rad: float  # from the camera's axis to the leader
     tilt_rad: float  # of the follower
     message: Leader
+    alerted: bool
 
     @property
     def separation_m(self) -> float:
@@ -45,7 +46,7 @@ class Log:
         self._station: Station | None = None
         self.rows = deque[Row](maxlen=MAX_ROWS)
 
-    def add(self, message: Leader) -> None:
+    def add(self, message: Leader, alerted: bool = False) -> None:
         world = self._world
         if not world.flown_s:
             return
@@ -56,7 +57,16 @@ class Log:
         error_m = (follower_m - leader_m - station.offset_m) @ rotation_from_euler(0, 0, station.heading_rad)
         ahead, right, down = (leader_m - follower_m) @ world.ned_from_camera
         self.rows.append(
-            Row(world.flown_s, leader_m, follower_m, error_m, math.atan2(math.hypot(right, down), ahead), math.acos(world.follower.ned_from_body[2, 2]), message)
+            Row(
+                world.flown_s,
+                leader_m,
+                follower_m,
+                error_m,
+                math.atan2(math.hypot(right, down), ahead),
+                math.acos(world.follower.ned_from_body[2, 2]),
+                message,
+                alerted,
+            )
         )
 
 

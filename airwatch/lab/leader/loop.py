@@ -46,7 +46,10 @@ class Loop:
         gimbal, self._output = config.sensors["head"], _Newest()
         assert config.leader and isinstance(gimbal, GimbalSettings)
         self.settings, self.world, self._eye = config.leader, Formation(plan), eye
-        self.pipeline, self.messages = Pipeline(config, [self._output], "demo", "formation"), self._output.messages
+        self.pipeline, self.messages = (
+            Pipeline(config, [self._output], "demo", "formation"),
+            self._output.messages,
+        )
         self.log, self._exchange = Log(self.world, config.leader), Exchange(gimbal)
         self._held = ExitStack()
         self._engines = {
@@ -58,7 +61,6 @@ class Loop:
         self._obeyed: Message | None = None
         self._steps = 0
         self.gimbal_plugged = True
-        self.alerted_frames = 0
 
     @property
     def t_ns(self) -> int:
@@ -106,8 +108,7 @@ class Loop:
         if (leader := self.messages.get(Leader.topic)) is not self._obeyed and isinstance(leader, Leader):
             self._obeyed = leader
             world.order(leader)
-            self.log.add(leader)
-            self.alerted_frames += pipeline.cue_for("ins").alert_active
+            self.log.add(leader, pipeline.cue_for("ins").alert_active)
 
     def _observe(self, name: str, data: Array) -> Observation:
         count = self.pipeline.channels[name].monitor.counters["samples"]

@@ -12,7 +12,13 @@ from airwatch.core.errors import InputError
 from airwatch.core.files import write_atomically
 from airwatch.lab.leader.log import Row
 
-_LEADER, _FOLLOWER, _INK, _GRID, _HOLD = (20, 110, 230), (170, 100, 20), (50, 50, 50), (228,) * 3, (215, 215, 250)
+_LEADER, _FOLLOWER, _INK, _GRID, _HOLD = (
+    (20, 110, 230),
+    (170, 100, 20),
+    (50, 50, 50),
+    (228,) * 3,
+    (215, 215, 250),
+)
 _SHIFT = 4  # bits of a pixel's fraction
 _Colour = tuple[int, int, int]
 _Span = tuple[float, float]
@@ -28,7 +34,9 @@ def plot_flight(rows: Sequence[Row], path: Path) -> None:
     (east_m, north_m), half_m = (low + high) / 2, 0.55 * (high - low).max() + 1
     spans = (east_m - half_m, east_m + half_m), (north_m - half_m, north_m + half_m)
     above = _Axes(image, (70, 50, 610, 610), *spans, "north against east (m)")
-    for track_m, name, colour, x in zip(tracks_m, ("leader", "follower"), (_LEADER, _FOLLOWER), (500, 590), strict=True):
+    for track_m, name, colour, x in zip(
+        tracks_m, ("leader", "follower"), (_LEADER, _FOLLOWER), (500, 590), strict=True
+    ):
         above.line(track_m, colour)
         _text(image, name, (x, 38), colour)
     holds_s = [row.t_s for row in rows if row.message.command == "hold"]
@@ -46,11 +54,20 @@ def plot_flight(rows: Sequence[Row], path: Path) -> None:
 
 class _Axes:
     def __init__(
-        self, image: Array, box: tuple[int, int, int, int], x: _Span, y: _Span, title: str, shaded: Sequence[float] = ()
+        self,
+        image: Array,
+        box: tuple[int, int, int, int],
+        x: _Span,
+        y: _Span,
+        title: str,
+        shaded: Sequence[float] = (),
     ) -> None:
         left, top, width, height = box
         self._image, self._origin = image, (x[0], y[0])
-        self._corner, self._scale = (left, top + height), np.array([width / (x[1] - x[0]), -height / (y[1] - y[0])])
+        self._corner, self._scale = (
+            (left, top + height),
+            np.array([width / (x[1] - x[0]), -height / (y[1] - y[0])]),
+        )
         for at in shaded:
             self.line(np.array([(at, y[0]), (at, y[1])]), _HOLD)
         for at in _ticks(x, width // 70):
@@ -69,7 +86,9 @@ class _Axes:
 
 def _ticks(span: _Span, most: int) -> list[float]:
     least = (span[1] - span[0]) / most
-    step = next(s for factor in (1, 2, 5, 10) if (s := factor * 10.0 ** math.floor(math.log10(least))) >= least)
+    step = next(
+        s for factor in (1, 2, 5, 10) if (s := factor * 10.0 ** math.floor(math.log10(least))) >= least
+    )
     return [index * step for index in range(math.ceil(span[0] / step), math.floor(span[1] / step) + 1)]
 
 
