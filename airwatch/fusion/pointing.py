@@ -66,7 +66,7 @@ class Pointer:
         if self.order.mode not in ("track", "confirm"):
             return
         track = next((track for track in tracks if track.id == self.order.track), None)
-        self._sight = track and sight_of(track, t_ns)
+        self._sight = sight_of(track, t_ns) if track else None
         if track and track.visual == "seen":
             self._until_ns = min(self._until_ns, t_ns + _CONFIRMED_NS)
         if self.order.mode == "confirm" and (self._sight is None or t_ns > self._until_ns):

@@ -35,7 +35,7 @@ def aim(pan_deg, tilt_deg):
 
 
 def last_deg(link):
-    roll, tilt, pan = unpack(link.samples[-1][1], GimbalReading).euler_rad if link.samples else (0, 0, 0)
+    _, tilt, pan = unpack(link.samples[-1][1], GimbalReading).euler_rad if link.samples else (0, 0, 0)
     return math.degrees(pan), math.degrees(tilt)
 
 

@@ -155,7 +155,7 @@ def test_depth_replaces_a_contour_that_is_a_fifth_out():
         leader = points.Point(
             position_body_m=as_vector(offset_m), covariance_m2=tuple(map(tuple, 0.002 * np.eye(3)))
         )
-        stranger = replace(leader, position_body_m=as_vector(offset_m + (0, 3, 0)))
+        stranger = replace(leader, position_body_m=as_vector(np.add(offset_m, (0, 3, 0))))
         scan = points.PointsObservation(t_ns=loop.t_ns, frame=0, points=[stranger, leader])
         following.add_points(scan, world.ownship())
         loop.fly(0.1)

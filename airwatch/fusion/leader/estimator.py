@@ -139,6 +139,7 @@ class Estimator:
         return Estimate(t_ns, mean[:3] - own_m, mean[3:6], mean[6:], covariance, own_mps)
 
     def _measure(self, sighting: LeaderSighting, carriage: Carriage, mount_sigma_rad: float) -> bool:
+        assert sighting.direction_body is not None
         t_ns, rotation = carriage.t_ns, carriage.axes_from_body
         ray, lever_m = rotation @ sighting.direction_body, rotation @ self._camera_m
         found = self._range(t_ns, sighting, ray, carriage)
@@ -180,7 +181,7 @@ class Estimator:
         if depth.used:
             return None
         self._depth, age_s = depth._replace(used=True), (t_ns - depth.t_ns) / SECOND
-        opening_mps = (self._state[0][3:6] - carriage.velocity_mps * carriage.has_velocity) @ ray
+        opening_mps = float((self._state[0][3:6] - carriage.velocity_mps * carriage.has_velocity) @ ray)
         range_m = depth.range_m + opening_mps * age_s
         # A depth sensor sees the near side, not the centre.
         sigma_m = math.hypot(depth.sigma_m, 0.5 * age_s, 0.15 * self._settings.width_m)

@@ -82,7 +82,8 @@ class Following:
         self.release()
         self._selection, self._selected_ns = self._selection + 1, t_ns
         self._estimator = Estimator(self._settings, self.counters)
-        self._chosen, self._chosen_sight = track and track.id, track and sight_of(track, t_ns)
+        if track is not None:
+            self._chosen, self._chosen_sight = track.id, sight_of(track, t_ns)
 
     def release(self) -> None:
         self._estimator = self._station = self._chosen = self._chosen_sight = None
@@ -180,7 +181,7 @@ class Following:
             self._station = None
         self._in_formation = False
         if leader and report.command == "follow":
-            soon_m = leader.range_m + min(leader.relative_mps @ leader.direction, 0) * _WARNING_S
+            soon_m = leader.range_m + min(float(leader.relative_mps @ leader.direction), 0) * _WARNING_S
             self._in_formation = soon_m > self._settings.stand_off_m
         self.counters["leader_holds"] += (last.command, report.command) == ("follow", "hold")
         return report

@@ -68,7 +68,7 @@ class Station:
         position_m *= _LEASH_M / max(math.hypot(*position_m), _LEASH_M)
         # All beyond the plane that touches the stand-off is out of bounds, so the whole way is clear too.
         room_m = leader.range_m - clear_m
-        position_m -= towards * max(position_m @ towards - room_m, 0)
+        position_m -= towards * max(float(position_m @ towards) - room_m, 0)
         allowed_mps = min(math.sqrt(2 * _BRAKING_MPS2 * max(room_m, 0)), _RETREAT_PS * room_m)
         velocity -= towards * max((velocity - leader.velocity_mps) @ towards - allowed_mps, 0)
         if (excess_mps := -leader.relative_mps @ towards - allowed_mps) > 0:

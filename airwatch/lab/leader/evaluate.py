@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -150,7 +151,7 @@ def _flown(plan: Plan, duration_s: float, eye: Eye | None) -> Loop:
 
 def _holds(loop: Loop) -> int:
     commands = [row.message.command for row in loop.log.rows]
-    return sum(pair == ("follow", "hold") for pair in zip(commands, commands[1:], strict=False))
+    return sum(pair == ("follow", "hold") for pair in pairwise(commands))
 
 
 def _formation(loops: Sequence[Loop]) -> Scores:

@@ -88,7 +88,12 @@ def _recorded(path: Path, rows: list[tuple[float, ...]]) -> Recorded:
 def leader_path(motion: Recorded) -> Callable[[float], Target]:
     """The table has no heading, so the leader turns slowly, and shows every side."""
     spline = CubicSpline(*motion)
-    return lambda t_s: Target(*spline(t_s).reshape(3, 3), yaw_rad=0.1 * t_s)
+
+    def path(t_s: float) -> Target:
+        position_m, velocity_mps, acceleration_mps2 = spline(t_s).reshape(3, 3)
+        return Target(position_m, velocity_mps, acceleration_mps2, 0.1 * t_s)
+
+    return path
 
 
 def own_flight(poses: Recorded) -> Callable[[float], Flight]:
