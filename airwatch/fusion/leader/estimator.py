@@ -22,7 +22,8 @@ from airwatch.fusion.tracker.carriage import Carriage
 
 _GATE = 30.0
 _JITTER_RAD = 0.003  # of the attitude, and of the contour's centre, from frame to frame
-_LINGERING = 1.5  # a contour's range error lasts for many frames, so each counts as this much worse
+_PASSING = 0.8  # the share of a contour's range error that is filtered as noise
+_OUTRUN_NS = 300 * MS
 _DEPTH_LIFE_NS = 400 * MS
 _DEPTH_MEMORY = 20  # readings over which the contour's range is scaled to the depth's
 _FREE_M = 1000.0  # the standard deviation of a range that was not measured
@@ -77,6 +78,7 @@ class Estimator:
         self._lasting_m2 = np.zeros((3, 3))  # the error that no filtering removes
         self._depth: _Depth | None = None
         self._scale, self._scalings = 1.0, 0
+        self._unbroken = False  # every frame since the last that fitted has had a sighting
         self.started_ns = self.seen_ns = self.ranged_ns = 0
         self.range_source: Literal["contour", "depth"] | None = None
 
@@ -88,6 +90,7 @@ class Estimator:
         if before is not None and t_ns <= before.t_ns:
             return False
         self._carriage = carriage = (before or Carriage(t_ns)).after(t_ns, own)
+        self._unbroken &= carriage.dt_s * SECOND < _OUTRUN_NS
         if before is not None and self._filter is not None:
             if carriage.new_from_old is not None or before.has_velocity != carriage.has_velocity:
                 self._counters["leader_restarts"] += 1  # its axes have jumped
@@ -97,10 +100,16 @@ class Estimator:
                 self._filter.advance(carriage.dt_s)
                 self._state = self._filter.estimate()
         if not carriage.in_world or sighting is None or sighting.direction_body is None:
+            self._unbroken = False
             return False
+        if self._unbroken and t_ns - self.seen_ns > _OUTRUN_NS and self._filter and sighting.range_m:
+            self._counters["leader_restarts"] += (
+                1  # the camera never let go, so it is the filter that is wrong
+            )
+            self._filter = self._state = None
         if seen := self._measure(sighting, carriage, mount_sigma_rad):
             assert self._filter is not None
-            self._state, self.seen_ns = self._filter.estimate(), t_ns
+            self._state, self.seen_ns, self._unbroken = self._filter.estimate(), t_ns, True
         else:
             self._counters["leader_sightings_refused"] += 1
         return seen
@@ -155,7 +164,7 @@ class Estimator:
 
         if found:
             range_m, sigma_m, source = found
-            measurement = placed(range_m, sigma_m * (_LINGERING if source == "contour" else 1))
+            measurement = placed(range_m, sigma_m * (_PASSING if source == "contour" else 1))
             if fresh := self._filter is None:
                 self._filter, self.started_ns = FILTERS[self._settings.filter](*measurement), t_ns
             assert self._filter is not None

@@ -16,6 +16,7 @@ _SMOOTHING_S = 0.3  # acceleration becomes tilt, so its noise would shake the ca
 _LEASH_M = 3.0  # the set point is never further from own-ship, which bounds the speed of joining
 _WIDEST_TURN_RAD = math.radians(25)  # round the leader, so that the straight way to it stays clear
 _BRAKING_MPS2 = 2.0
+_REACTION_S = 0.5  # from the leader's braking to our own
 _RETREAT_PS = 2.0
 _CLEAR_SIGMAS = 2.0
 
@@ -69,9 +70,13 @@ class Station:
         # All beyond the plane that touches the stand-off is out of bounds, so the whole way is clear too.
         room_m = leader.range_m - clear_m
         position_m -= towards * max(float(position_m @ towards) - room_m, 0)
+        closing_mps = -float(leader.relative_mps @ towards)
+        room_m -= _REACTION_S * max(closing_mps, 0)
         allowed_mps = min(math.sqrt(2 * _BRAKING_MPS2 * max(room_m, 0)), _RETREAT_PS * room_m)
         velocity -= towards * max((velocity - leader.velocity_mps) @ towards - allowed_mps, 0)
-        if (excess_mps := -leader.relative_mps @ towards - allowed_mps) > 0:
+        # When the leader brakes, waiting for the smoothing would cost metres.
+        acceleration += towards * min(float((leader.acceleration_mps2 - self._leader_mps2) @ towards), 0)
+        if (excess_mps := closing_mps - allowed_mps) > 0:
             gain_mps2 = max((acceleration - self._leader_mps2) @ towards, 0)
             acceleration -= towards * (gain_mps2 + _RETREAT_PS * excess_mps)
         yaw_rad = math.atan2(towards[1], towards[0]) if abs(towards[2]) < 0.97 else self.heading_rad

@@ -8,7 +8,6 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
 
 from airwatch.core.errors import InputError
 from airwatch.core.geometry import direction_from_angles
@@ -81,14 +80,15 @@ def _filter_errors(name: str, motion: Recorded, seed: int) -> tuple[float, float
 
 def pointing(poses: Recorded, eye: Eye | None = None) -> Scores:
     """Own-ship moves as recorded. The leader keeps about 6 m ahead on a smoother path, and weaves."""
-    poses = poses.moving(lead_in_s=0.0)
-    flight = own_flight(poses)
-    smooth = own_flight(Recorded(poses.t_s, gaussian_filter1d(poses.columns, 5, axis=0, mode="nearest")))
+    # The surveyed positions jitter by tens of g, which the recorded attitudes show not to be motion.
+    poses = poses.steadied(0.4).moving(lead_in_s=0.0)
+    flight, smooth, course_rad = own_flight(poses), own_flight(poses.steadied(0.8)), poses.columns[0, 5]
 
     def ahead(t_s: float) -> Target:
         mean = smooth(t_s)
-        azimuth_rad = mean.euler_rad[2] + 0.4 * math.sin(0.5 * t_s)
-        offset_m = 6 * direction_from_angles(azimuth_rad, 0.15 * math.sin(0.3 * t_s))
+        offset_m = 6 * direction_from_angles(
+            course_rad + 0.4 * math.sin(0.5 * t_s), 0.15 * math.sin(0.3 * t_s)
+        )
         return Target(mean.position_ned_m + offset_m, mean.velocity_ned_mps, yaw_rad=0.1 * t_s)
 
     loop = _flown(Plan(leader=ahead, exact=True, carried=flight), poses.t_s[-1], eye)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 from scipy.interpolate import CubicSpline
+from scipy.ndimage import gaussian_filter1d
 
 from airwatch.core.arrays import Floats
 from airwatch.core.errors import InputError
@@ -17,7 +18,8 @@ from airwatch.sim.quadrotor import Target
 from airwatch.sim.world import Flight
 
 _LIFT_M = 10.0  # a flight that starts on the ground is flown this much higher
-_LEAST_ROWS = 100
+_LEAST_ROWS, _LONGEST_S = 100, 3600
+_FINE_S = 0.02
 
 
 class _Place(Struct, kw_only=True):
@@ -55,6 +57,17 @@ class Recorded(NamedTuple):
         moved = np.linalg.norm(self.columns[:, :3] - self.columns[0, :3], axis=1) > 1
         return self.since(self.t_s[moved.argmax()] - lead_in_s)
 
+    def steadied(self, sigma_s: float) -> "Recorded":
+        """With its positions, and nothing else, smoothed over time."""
+        even_s = np.arange(0, self.t_s[-1] + _FINE_S, _FINE_S)
+        columns = self.columns.copy()
+        for position_m in columns.T[:3]:
+            even_m = gaussian_filter1d(
+                np.interp(even_s, self.t_s, position_m), sigma_s / _FINE_S, mode="nearest"
+            )
+            position_m[:] = np.interp(self.t_s, even_s, even_m)
+        return Recorded(self.t_s, columns)
+
 
 def read_motion(path: Path) -> Recorded:
     """Position, velocity and acceleration, north-east-down."""
@@ -81,6 +94,8 @@ def _recorded(path: Path, rows: list[tuple[float, ...]]) -> Recorded:
     table = np.array(list({row[0]: row for row in sorted(rows)}.values()))
     if len(table) < _LEAST_ROWS:
         raise InputError(f"{path} has under {_LEAST_ROWS} times; give a longer flight.")
+    if table[-1, 0] - table[0, 0] > _LONGEST_S:
+        raise InputError(f"{path} lasts over an hour; give `t_s` in seconds, and one flight.")
     table[:, 3] -= table[:, 3].max() + _LIFT_M
     return Recorded(table[:, 0] - table[0, 0], table[:, 1:])
 
