@@ -21,6 +21,7 @@ from airwatch.core.settings.links import (
 )
 from airwatch.core.settings.publish import PublishSettings
 from airwatch.core.settings.reading import convert_table, parse_toml, resolve_path
+from airwatch.core.settings.record import RecordSettings
 from airwatch.core.settings.tracking import TrackingSettings
 from airwatch.daemon.mounting import check_shared_output, complete_gimbals, complete_leader
 from airwatch.daemon.sensors import KINDS
@@ -37,6 +38,7 @@ class Config(Table, kw_only=True, frozen=True):
     tracking: TrackingSettings = TrackingSettings()
     alerts: AlertSettings = AlertSettings()
     leader: LeaderSettings | None = None
+    record: RecordSettings | None = None
     mavlink: MavlinkSettings | None = None
     gdl90: Gdl90Settings | None = None
 

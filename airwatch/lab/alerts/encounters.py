@@ -25,15 +25,15 @@ from airwatch.lab.progress import progress
 from airwatch.sim import encounters as sim
 from airwatch.sim.world import World
 
-Sensor = Literal["adsb", "thermal", "rendered"]
+Sensor = Literal["adsb", "thermal", "rendered", "hazy"]
 _Observe = Callable[[World, float, Cue], Observation]
 
-RATES_HZ: dict[Sensor, float] = {"adsb": 2, "thermal": 10, "rendered": 10}
+RATES_HZ: dict[Sensor, float] = {"adsb": 2, "thermal": 10, "rendered": 10, "hazy": 10}
 
 _WELL_CLEAR = STANDARDS["astm-f3442"].well_clear
 _LONGEST_S = 240.0
 _PAST_M = 700.0  # an encounter ends once the intruder is drawing away beyond this
-_CAMERA_ON_M = 2100.0  # frames before this would show nothing, so they are not simulated
+_CAMERA_ON_M = 2100.0  # the camera is taken to see nothing before this, so those frames are not simulated
 _WIDE = 1.5  # volumes
 
 
@@ -55,6 +55,7 @@ def evaluate(sensor: Sensor, count: int, passes: int, seed: int) -> dict[str, ob
     avoided = [fly(encounter, sensor, rng) for encounter, rng in progress(conflicts, f"{sensor} conflicts")]
     before, after = (sum(outcome.near_collision for outcome in run) for run in (unavoided, avoided))
     warnings_s = [outcome.warning_s for outcome in avoided if outcome.warning_s is not None]
+    below = [encounter.is_below for encounter, _ in conflicts]
     clear = [sim.draw_pass(_rng(seed, 2, n), *_WELL_CLEAR[:2]) for n in range(passes)]
     levels = [
         fly(clear[n], sensor, _rng(seed, 3, n), follow=False).level
@@ -68,6 +69,10 @@ def evaluate(sensor: Sensor, count: int, passes: int, seed: int) -> dict[str, ob
         "near_collisions": after,
         "risk_ratio": round(after / before, 4) if before else None,
         "near_collisions_never_tracked": sum(o.near_collision and not o.tracked for o in avoided),
+        "below_horizon": sum(below),
+        "near_collisions_below_horizon": sum(
+            o.near_collision and b for o, b in zip(avoided, below, strict=True)
+        ),
         "well_clear_lost": sum(outcome.lost_well_clear for outcome in avoided),
         "alerted": len(warnings_s),
         "median_warning_s": round(statistics.median(warnings_s), 1) if warnings_s else None,
@@ -101,7 +106,7 @@ def fly(
     log = _AdviceLog(outcome)
     with _open(sensor, rng) as observe:
         for t_s, range_m in _steps(encounter, vehicle, 1 / RATES_HZ[sensor], outcome):
-            if sensor == "thermal" and range_m > _CAMERA_ON_M and not outcome.tracked:
+            if kind == "thermal" and range_m > _CAMERA_ON_M and not outcome.tracked:
                 continue
             t_ns = round(t_s * SECOND)
             picture.add("ins", PoseObservation(t_ns=t_ns, pose=world.ownship(t_s)))
@@ -169,14 +174,16 @@ class _AdviceLog:
 
 @contextmanager
 def _open(sensor: Sensor, rng: np.random.Generator) -> Iterator[_Observe]:
-    if sensor != "rendered":
+    if sensor in ("adsb", "thermal"):
         device = sim.SimulatedReceiver(rng) if sensor == "adsb" else sim.SimulatedCamera(rng)
         yield lambda world, t_s, _: device.observe(world, t_s)
         return
     from airwatch.engines.thermal.engine import ThermalEngine
     from airwatch.sim.thermal import ThermalRenderer
 
-    renderer = ThermalRenderer(sim.misaligned(sim.CAMERA, rng), int(rng.integers(2**31)))
+    renderer = ThermalRenderer(
+        sim.misaligned(sim.CAMERA, rng), int(rng.integers(2**31)), hazy_ground=sensor == "hazy"
+    )
     settings = ThermalSettings(source="rendered", hfov_deg=sim.HFOV_DEG, rate_hz=RATES_HZ[sensor])
     with closing(ThermalEngine(settings, InferenceSettings())) as engine:
 
