@@ -37,11 +37,8 @@ class Picture:
 
     @property
     def counters(self) -> dict[str, float]:
-        return {
-            **self._tracker.counters,
-            **self._ownship.counters,
-            **(self._following.counters if self._following else {}),
-        }
+        following = self._following.counters if self._following else {}
+        return {**self._tracker.counters, **self._ownship.counters, **self._alerter.counters, **following}
 
     def warnings(self, t_ns: int) -> list[str]:
         return self._ownship.warnings(t_ns)

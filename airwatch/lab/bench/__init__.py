@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-SUITES = ("daemon", "thermal", "horizon", "adsb", "depth", "tracking", "links")
+SUITES = ("daemon", "thermal", "horizon", "adsb", "depth", "tracking", "alerts", "links")
 
 
 class Figure(Struct, frozen=True):
