@@ -1,7 +1,6 @@
-"""Cameras: V4L2 devices, rings, videos and folders of pictures."""
+"""Cameras: V4L2 devices, RTSP streams, rings, videos and folders of pictures."""
 
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,27 +8,41 @@ import numpy as np
 from airwatch.core.arrays import Array
 from airwatch.core.clock import SECOND
 from airwatch.core.errors import InputError
+from airwatch.core.passwords import hide_password
 from airwatch.core.samples import Sample
 from airwatch.core.settings.camera import CameraSettings
+from airwatch.core.settings.visible import VisibleSettings
 from airwatch.drivers.base import DeviceSource, FileSource, Source, is_device
 from airwatch.drivers.boson import ControlledBoson
-from airwatch.drivers.images import check_size, read_frames, to_grey
+from airwatch.drivers.images import check_size, read_frames, to_colour, to_grey
 from airwatch.drivers.ring_source import RingSource
+from airwatch.drivers.rtsp import SCHEMES, RtspCamera
 from airwatch.drivers.v4l2 import V4l2Camera
 
-_LARGEST_UNANNOUNCED_SIZE = (1280, 1024)
+# The largest pictures that need no `size`.
+_GREY_SIZE, _COLOUR_SIZE = (1280, 1024), (1920, 1200)
 
 
 def open_camera(settings: CameraSettings) -> Source:
-    prepare = partial(prepare_frame, settings=settings)
-    width, height = settings.size or _LARGEST_UNANNOUNCED_SIZE
-    slot_bytes, period_ns = width * height * 2, round(SECOND / settings.rate_hz)
+    colour, (scheme, _, _) = isinstance(settings, VisibleSettings), settings.source.partition(":")
+    width, height = settings.size or (_COLOUR_SIZE if colour else _GREY_SIZE)
+    slot_bytes, period_ns = width * height * (3 if colour else 2), round(SECOND / settings.rate_hz)
+
+    def prepare(image: Array) -> Array:
+        if (frame := prepare_frame(image, settings)).nbytes > slot_bytes:
+            size = list(image.shape[1::-1])
+            raise InputError(f"{settings.source} gives pictures larger than expected; set `size = {size}`.")
+        return frame
+
     video: DeviceSource
-    if settings.source.startswith("ring:"):
+    if scheme == "ring":
         video = RingSource(settings.source, slot_bytes, period_ns, prepare)
+    elif colour and settings.path is None and scheme.lower() in SCHEMES:
+        video = RtspCamera(settings.source, slot_bytes, period_ns, prepare)
     elif settings.path is None:
         raise InputError(
-            f"A camera cannot read {settings.source}; give a /dev path, a video, a folder or ring:NAME."
+            f"A {'colour' if colour else 'thermal'} camera cannot read {hide_password(settings.source)}; "
+            f"give a /dev path, {'an rtsp:// URL, ' * colour}a video, a folder or ring:NAME."
         )
     elif is_device(settings.path):
         video = V4l2Camera(settings, slot_bytes, period_ns, prepare)
@@ -39,7 +52,7 @@ def open_camera(settings: CameraSettings) -> Source:
 
 
 def prepare_frame(image: Array, settings: CameraSettings) -> Array:
-    """Grey, cropped, and reduced to one field of an interlaced picture."""
+    """Grey or 8-bit BGR as the kind of camera wants, cropped, and reduced to one field of an interlaced picture."""
     if image.ndim != 2 and image.shape[2:] != (3,):
         raise InputError(f"{settings.source} gave an array of shape {image.shape}; send grey or BGR images.")
     if image.dtype not in (np.uint8, np.uint16):
@@ -54,7 +67,7 @@ def prepare_frame(image: Array, settings: CameraSettings) -> Array:
     if settings.field != "both":
         image = image[(y + (settings.field == "bottom")) % 2 :: 2][: h // 2]
     check_size(image, settings.source)
-    return to_grey(image)
+    return to_colour(image) if isinstance(settings, VisibleSettings) else to_grey(image)
 
 
 class CameraFile(FileSource):

@@ -124,6 +124,13 @@ def to_grey(image: Array) -> Array:
     return cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) if image.ndim == 3 else image
 
 
+def to_colour(image: Array) -> Array:
+    """8-bit BGR."""
+    if image.dtype == np.uint16:
+        image = cv2.convertScaleAbs(image, None, 1 / 257)
+    return cv2.cvtColor(image, cv2.COLOR_GRAY2BGR) if image.ndim == 2 else image
+
+
 def check_size(image: Array, origin: object) -> None:
     height, width = image.shape[:2]
     if min(height, width) < MIN_SIDE_PX or height * width > MAX_PIXELS:
