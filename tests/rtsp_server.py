@@ -35,7 +35,8 @@ class _Session(socketserver.StreamRequestHandler):
             while line := self.rfile.readline():
                 headers = dict(h.decode().strip().split(": ", 1) for h in iter(self.rfile.readline, b"\r\n"))
                 if self._answer(method := line.split()[0], headers) and method == b"PLAY":
-                    return self._play()
+                    self._play()
+                    return
 
     def _answer(self, method, headers):
         allowed = headers.get("Authorization") == "Basic " + base64.b64encode(self.server.login).decode()

@@ -12,6 +12,7 @@ from airwatch.core.settings.depth import DepthSettings, LidarSettings
 from airwatch.core.settings.inference import InferenceSettings
 from airwatch.core.settings.ins import InsSettings
 from airwatch.core.settings.thermal import ThermalSettings
+from airwatch.core.settings.visible import VisibleSettings
 from airwatch.drivers.base import Source
 from airwatch.engines.base import Engine
 
@@ -24,7 +25,7 @@ class Kind(NamedTuple):
     newest_only: bool  # a late engine skips to the newest sample, instead of reading in order
 
 
-def _camera(settings: ThermalSettings) -> Source:
+def _camera(settings: ThermalSettings | VisibleSettings) -> Source:
     from airwatch.drivers.camera import open_camera
 
     return open_camera(settings)
@@ -60,6 +61,12 @@ def _thermal_engine(settings: ThermalSettings, inference: InferenceSettings) -> 
     return ThermalEngine(settings, inference)
 
 
+def _visible_engine(settings: VisibleSettings, inference: InferenceSettings) -> Engine:
+    from airwatch.engines.visible.engine import VisibleEngine
+
+    return VisibleEngine(settings, inference)
+
+
 def _adsb_engine(settings: AdsbSettings, _: InferenceSettings) -> Engine:
     from airwatch.engines.adsb.engine import AdsbEngine
 
@@ -86,6 +93,7 @@ def _pose_engine(settings: InsSettings, _: InferenceSettings) -> Engine:
 
 KINDS = {
     "thermal": Kind(ThermalSettings, _camera, _thermal_engine, slots=4, newest_only=True),
+    "visible": Kind(VisibleSettings, _camera, _visible_engine, slots=3, newest_only=True),
     "adsb": Kind(AdsbSettings, _radio, _adsb_engine, slots=32, newest_only=False),
     "depth": Kind(DepthSettings, _depth_camera, _depth_engine, slots=3, newest_only=True),
     "lidar": Kind(LidarSettings, _lidar, _lidar_engine, slots=3, newest_only=True),

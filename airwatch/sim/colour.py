@@ -37,8 +37,8 @@ class ColourRenderer:
         self._clouds = np.tanh(np.maximum(clouds, 0) * np.float32(1.2))
         zenith, haze, cloud = rng.uniform((190, 120, 60), (230, 160, 110)), (215, 200, 185), (232, 226, 222)
         # From the shares of: height in the sky, cloud, ground's mean colour, and 1.
-        blends = [zenith, cloud, self._land.mean(axis=(0, 1))]
-        self._palette = np.column_stack([*(np.subtract(colour, haze) for colour in blends), haze])
+        blends = np.vstack([zenith, cloud, self._land.mean(axis=(0, 1))])
+        self._palette = np.column_stack([(blends - haze).T, haze])
         noise = rng.normal(4 * _NOISE_GREYS, _NOISE_GREYS, (camera.height + 64, camera.width + 64, 3))
         self._noise = np.clip(np.rint(noise), 0, 255).astype(np.uint8)
 
@@ -79,7 +79,7 @@ def land_tile(rng: Generator) -> Array:
     tile = np.empty((_TILE_PX, _TILE_PX, 3), np.uint8)
     tile[:] = _FIELDS[rng.integers(2)]
     for size in np.sort(1.2 / rng.uniform(0.005, 0.8, int(log_uniform(rng, 300, 1500))))[::-1]:
-        x, y, choice = *rng.integers(_TILE_PX, size=2).tolist(), rng.random()
+        (x, y), choice = rng.integers(_TILE_PX, size=2).tolist(), rng.random()
         colour = _FIELDS[rng.integers(len(_FIELDS))] * log_uniform(rng, 0.6, 1.4 if size > 10 else 1.9)
         colour = (colour * rng.uniform(0.85, 1.15, 3)).tolist()
         w, h = (size * rng.uniform(0.5, 1.5, 2)).astype(int).tolist()
@@ -91,7 +91,7 @@ def land_tile(rng: Generator) -> Array:
             dx, dy = rng.normal(0, 6 * size, 2).astype(int).tolist()
             cv2.line(tile, (x, y), (x + dx, y + dy), colour, 1 + int(size / 12), cv2.LINE_AA)
     grain = fractal(tile.shape[:2], rng, 32, 1, rng.uniform(0.7, 1))
-    return cv2.convertScaleAbs(tile * np.exp(rng.uniform(0.08, 0.25) * grain)[..., None])
+    return np.asarray(cv2.convertScaleAbs(tile * np.exp(rng.uniform(0.08, 0.25) * grain)[..., None]))
 
 
 def _look_up(tile: Array, texels: Array, size: tuple[int, ...]) -> Array:

@@ -129,7 +129,7 @@ def paste(image: Array, sprite: Sprite, blur_px: float = 0.55) -> None:
 
 def _rays(camera: Camera, corner: Floats, size: Array, fine: int) -> Floats32:
     """Through a patch, `fine` to a pixel. Over so little of a lens they change linearly."""
-    through = camera.directions_body([corner, corner + (size[0], 0), corner + (0, size[1])])
+    through = camera.directions_body(corner + size * np.array([(0, 0), (1, 0), (0, 1)]))
     first, right, below = (through / (through @ camera.body_from_camera[:, :1])).astype(np.float32)
     across, down = ((np.arange(n * fine, dtype=np.float32)[:, None] + 0.5) / float(n * fine) for n in size)
     return np.asarray((first + across * (right - first)) + (down * (below - first))[:, None], np.float32)
@@ -154,7 +154,7 @@ def _colour(rng: Generator) -> Floats:
         if choice < 0.9
         else rng.uniform(70, 220)
     )
-    return grey * rng.uniform(0.94, 1.06, 3)
+    return np.asarray(grey * rng.uniform(0.94, 1.06, 3))
 
 
 def _greatest_width(scene: Floats) -> float:

@@ -10,6 +10,7 @@ app = App(name="train", help="Train a model. Needs the `train` extra.")
 
 for _kind, _help in {
     "thermal": "Train the thermal detector.",
+    "visible": "Train the colour detector.",
     "horizon": "Train the horizon network.",
     "depth": "Train the drone detector of depth cameras and LIDARs.",
 }.items():

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-SUITES = ("daemon", "thermal", "horizon", "adsb", "depth", "tracking")
+SUITES = ("daemon", "thermal", "visible", "horizon", "adsb", "depth", "tracking")
 
 
 class Figure(Struct, frozen=True):

@@ -1,0 +1,34 @@
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter, validators
+
+from airwatch.cli.train import training
+
+
+def train(
+    folder: Path,
+    /,
+    *,
+    ground: Annotated[list[Path] | None, Parameter(consume_multiple=True, negative=())] = None,
+    out: Path = Path("visible.onnx"),
+    effort: Annotated[float, Parameter(validator=validators.Number(gt=0, lte=10))] = 1.0,
+) -> None:
+    """Train the colour detector on a labelled folder and rendered flyers.
+
+    Parameters
+    ----------
+    folder
+        Videos or pictures beside a labels.csv.
+    ground
+        Photographs of the ground with nothing flying, or folders of them, to render flyers against.
+    out
+        Where the model goes.
+    effort
+        Scales the number of scenes and steps.
+    """
+    with training(out):
+        from airwatch.lab.offline import image_inputs
+        from airwatch.lab.visible.train import train
+
+        train(folder, image_inputs(ground or []), out, effort)

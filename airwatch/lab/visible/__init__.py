@@ -1,0 +1,1 @@
+"""Training and scoring the colour-camera detector and its lock."""

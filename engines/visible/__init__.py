@@ -1,0 +1,1 @@
+"""The colour-camera detector, and the lock on a leader."""

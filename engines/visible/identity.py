@@ -1,0 +1,110 @@
+"""Who is who. Whatever else flies near the leader is followed too, so that it can be refused as the leader."""
+
+import math
+
+from airwatch.core.arrays import Floats
+from airwatch.engines.thermal.motion import Motion
+from airwatch.engines.thermal.verifier import CLASSES
+from airwatch.engines.visible.appearance import Paint
+from airwatch.engines.visible.filter import ImageFilter
+from airwatch.engines.visible.verifier import Candidate
+
+MAX_RIVALS = 8
+
+# Costs are twice a negative log likelihood.
+_PLACE_GATE, _SIZE_GATE, _PAINT_GATE = 16.0, 16.0, 12.0
+_OTHER_KIND = 14.0
+_CLEAR_WIN = 4.0
+_RIVAL_LOGIT = 1.5
+_RIVAL_MEMORY_S = 1.2
+_BIRD = CLASSES.index("bird")
+
+
+class Identity:
+    """One object's motion, size, colour and kind."""
+
+    def __init__(self, first: Candidate, colour: Floats) -> None:
+        self.filter, self._paint, self._bird = ImageFilter(first), Paint(colour), float(first.class_shares[_BIRD])
+        self.hits = 1
+
+    def unlikeness(self, seen: Candidate, colour: Floats) -> float:
+        """Wherever it is. Infinite if it cannot be this object."""
+        size = self.filter.size_distance(seen)
+        looks = self._paint.distance(colour) + _OTHER_KIND * (seen.class_shares[_BIRD] - self._bird) ** 2
+        return size + looks if size < _SIZE_GATE and looks < _PAINT_GATE else math.inf
+
+    def cost(self, seen: Candidate, colour: Floats) -> float:
+        if not (distance := self.filter.distance(seen)) < _PLACE_GATE:
+            return math.inf
+        return distance + self.filter.spread(seen) + self.unlikeness(seen, colour)
+
+    def see(self, seen: Candidate, colour: Floats | None) -> None:
+        self.filter.correct(seen)
+        self.hits += 1
+        if colour is not None:
+            self._paint.learn(colour)
+            self._bird += max(1 / self.hits, 0.05) * (seen.class_shares[_BIRD] - self._bird)
+
+    def touches(self, seen: Candidate) -> bool:
+        offset, width_px = complex(seen.x, seen.y) - self.filter.place, self.filter.width_px
+        return abs(offset.real) < (seen.w + width_px) / 2 and abs(offset.imag) < seen.h / 2 + width_px / 4
+
+
+class Rivals:
+    def __init__(self) -> None:
+        self._known: list[Identity] = []
+        self.dropped = 0
+
+    @property
+    def _established(self) -> list[Identity]:
+        return [rival for rival in self._known if rival.hits > 1]
+
+    def predict(self, motion: Motion, dt_s: float) -> None:
+        for rival in self._known:
+            rival.filter.predict(motion, dt_s)
+        self._known = [r for r in self._known if r.filter.unseen_s < min(_RIVAL_MEMORY_S, 0.1 * r.hits + dt_s)]
+
+    def own(self, seen: Candidate, colour: Floats) -> bool:
+        return any(math.isfinite(rival.cost(seen, colour)) for rival in self._established)
+
+    def overlap(self, seen: Candidate) -> bool:
+        return any(rival.touches(seen) for rival in self._established)
+
+    def contest(self, leader: Identity, candidates: list[Candidate], colours: list[Floats], least_logit: float) -> int | None:
+        """The candidate that is the leader. None also if a rival explains it nearly as well: two have merged."""
+        pairs = list(zip(candidates, colours, strict=True))
+        costs = [leader.cost(seen, colour) if seen.logit > least_logit else math.inf for seen, colour in pairs]
+        theirs = [[rival.cost(*pair) for pair in pairs] for rival in self._established]
+        for chosen in sorted(range(len(costs)), key=costs.__getitem__):
+            if math.isfinite(costs[chosen]) and not any(_claims(rival, costs, chosen) for rival in theirs):
+                return chosen
+        return None
+
+    def update(self, candidates: list[Candidate], colours: list[Floats], chosen: int | None, leader: Identity | None) -> None:
+        """All but the `chosen` one may be rivals. With none chosen, what could be the leader is left in doubt."""
+        free = {k for k in range(len(candidates)) if k != chosen}
+        waiting = set(range(len(self._known)))
+        pairs = [(rival.cost(candidates[k], colours[k]), n, k) for n, rival in enumerate(self._known) for k in free]
+        for cost, n, k in sorted(pairs):
+            if math.isfinite(cost) and n in waiting and k in free:
+                waiting.remove(n)
+                free.remove(k)
+                if not (chosen is None and leader and leader.cost(candidates[k], colours[k]) < cost + _CLEAR_WIN):
+                    self._known[n].see(candidates[k], colours[k])
+        # Only what is seen beside the leader is surely not the leader.
+        for k in sorted(free) if chosen is not None else ():
+            if candidates[k].logit > _RIVAL_LOGIT and not (leader and leader.touches(candidates[k])):
+                self._known.append(Identity(candidates[k], colours[k]))
+        if leader and len(self._known) > MAX_RIVALS:
+            self._known.sort(key=lambda rival: abs(rival.filter.place - leader.filter.place))
+        self.dropped += len(self._known[MAX_RIVALS:])
+        del self._known[MAX_RIVALS:]
+
+
+def _claims(rival: list[float], leader: list[float], chosen: int) -> bool:
+    """Whether a rival, with these costs for the candidates, has about as good a right to the chosen one."""
+    others = [k for k in range(len(rival)) if k != chosen]
+    if math.isfinite(elsewhere := min((rival[k] for k in others), default=math.inf)):
+        swapped = rival[chosen] + min(leader[k] for k in others)
+        return swapped < leader[chosen] + elsewhere + _CLEAR_WIN / 2
+    return rival[chosen] < leader[chosen] + _CLEAR_WIN
