@@ -72,6 +72,7 @@ def test_the_example_configuration_tracks_a_real_clip_and_a_real_capture(tmp_pat
     tables = (
         f'[sensors.nose]\nkind = "thermal"\nsource = "{clip}"\nhfov_deg = 24\n'
         f'[sensors.radio]\nkind = "adsb"\nsource = "{capture}"\nrate_hz = 2_400_000\n'
+        '[record]\ndir = "flights"\n'
     )
     with running_daemon(tmp_path, tables) as daemon:
         printed = subprocess.check_output(
@@ -136,6 +137,12 @@ def test_a_ground_station_ranges_traffic_and_ends_with_its_files(flight, tmp_pat
         assert daemon.process.wait(PATIENCE_S) == 0
     assert next(t.range_m for t in snapshot.tracks if t.callsign == "DEMO01") == pytest.approx(3230, abs=100)
     assert airwatch("run", "--fast", "-c", tmp_path / "config.toml").returncode == 0
+
+
+def test_a_capture_at_the_wrong_rate_does_not_end_in_silence(flight, tmp_path):
+    radio = flight[flight.index("[sensors.radio]") : flight.index("[sensors.ins]")]
+    (tmp_path / "c.toml").write_text(f'{radio}rate_hz = 2_000_000\n[publish]\nbind = "ipc://{tmp_path}/p"')
+    assert "2400000 samples a second" in airwatch("run", "--fast", "-c", tmp_path / "c.toml").stderr
 
 
 def test_offset_and_latency_move_a_files_times(flight, tmp_path):

@@ -58,6 +58,16 @@ def test_the_quick_filter_loses_no_alert(standard):
     assert 50 < alerting < kept < 1200
 
 
+def test_a_distant_conflict_made_only_by_uncertainty_must_last():
+    judge, track = Judge(), heard((3000, 0, -100), velocity_covariance_m2ps2=covariance(1, 1, 2))
+    assert [judge.level(t_s, track) for t_s in (0, 2.9, 3)] == [0, 0, 1]
+
+
+def test_silence_raises_no_alert_unless_the_last_course_does():
+    doubt = {"age_s": 40, "position_covariance_m2": covariance(1500, 1500, 250)}
+    assert (level(heard((1500, 800, 0), **doubt)), level(heard((1500, 500, 0), **doubt))) == (0, 2)
+
+
 def test_a_level_is_held_through_noise_and_announced_once():
     judge = Judge()
     for step in range(50):
@@ -101,6 +111,12 @@ def test_a_steady_growing_bearing_alerts_with_no_range():
     assert level(seen(None)) == 0
     assert level(seen(20, azimuth_rate_radps=0.05)) == 0
     assert level(seen(20, elevation_rad=0.2, elevation_rate_radps=0.01)) == 0
+
+
+def test_a_range_from_manoeuvres_alone_does_not_clear_a_steady_growing_bearing():
+    far = {"position_ned_m": (9000, 0, 0), "velocity_ned_mps": (-45, 0, 0), "range_m": 9000}
+    assert [alert.basis for alert in Judge().at(0, seen(20, **far)).alerts] == ["bearing"]
+    assert level(seen(20, icao="4B0001", **far)) == 0
 
 
 def test_growth_alerts_without_a_pose_but_alerting_stays_unavailable():
@@ -193,6 +209,12 @@ def test_a_track_with_a_new_id_takes_over_its_alert():
     judge.at(1)
     judge.at(2, seen(18, id=2))
     assert [(a.track_id, a.level, a.stale) for a in judge.at(2.1, seen(18, id=2)).alerts] == [(2, 3, False)]
+
+
+def test_a_harmless_track_beside_a_lost_one_does_not_clear_its_alert():
+    judge, far = Judge(), seen(None, id=2, growth_rate_ps=0.0, growth_rate_sigma_ps=0.001)
+    judge.at(0, seen(20), far)
+    assert [judge.level(t_s, far) for t_s in range(1, 15)] == [3] * 14
 
 
 def test_alerts_without_tracks_are_bounded_and_counted():
