@@ -7,6 +7,7 @@ import logging
 import secrets
 import signal
 import sys
+import threading
 from contextlib import ExitStack, closing
 
 import uvloop
@@ -40,7 +41,16 @@ def run_live(config: Config, mode: Mode = "live") -> None:
             raise InputError(f"Gimbal {name} is real, and only `airwatch run` may move it.")
     sys.setswitchinterval(0.001)  # the default lets one Python loop hold up a frame for 5 ms
     with ExitStack() as held:
+        held.callback(_await_engines)
         uvloop.run(_Daemon(config, mode, held).run())
+
+
+def _await_engines() -> None:
+    """A thread that comes out of native code while the interpreter shuts down aborts the process."""
+    deadline_ns = now_ns() + SECOND // 2  # but one that hangs is not waited for
+    for thread in threading.enumerate():
+        if thread.name.endswith("-engine"):
+            thread.join(max(deadline_ns - now_ns(), 0) / SECOND)
 
 
 class _Daemon:
