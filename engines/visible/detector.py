@@ -31,6 +31,11 @@ _FOLLOWED_LOGIT = -2.5
 _MOTION_WIDTH_PX = 160
 _SPECK_PX = 12
 
+# In log odds.
+_EVEN_LOGIT = 2.0  # the pooled verdict that scores 0.5
+_LEADER_LOGIT = 4.0
+_GROUND_DOUBT_PX, _MAX_GROUND_DOUBT = 60.0, 4.0
+
 
 class ColourDetector(Detector):
     """While it holds a lock, it sweeps the frame twice a second, and between sweeps looks only at what it knows."""
@@ -71,7 +76,7 @@ class ColourDetector(Detector):
             probes.append(self._sweep(t_ns, pyramid, sky_mask, np.concatenate(favoured), sum(map(len, probes))))
         candidates = [c for c in verify(pyramid, np.concatenate(probes), self._model) if self._in_view(c)]
         sighting, leader = lock.update(t_ns, candidates, pyramid, cue.leader) if lock and cue.leader else (None, None)
-        judged = [c._replace(logit=max(c.logit, 4)) if c is leader else self._in_context(c, None) for c in candidates]
+        judged = [self._judged(c, c is leader) for c in candidates]
         trails = self._evidence.update(judged)
         crowded = self._crowded or len(candidates) >= MAX_CANDIDATES
         self._counters["crowded_frames"] += crowded
@@ -105,6 +110,16 @@ class ColourDetector(Detector):
         then, now = ((corners * cells_per_px - 0.5).astype(np.float32) for corners in (self._corners_px, self._swept_corners_px))
         warp = cv2.getAffineTransform(then, now)
         return np.asarray(cv2.warpAffine(self._swept.view(np.uint8), warp, size, flags=cv2.INTER_NEAREST), bool)
+
+    def _judged(self, seen: Candidate, is_leader: bool) -> Candidate:
+        """The lock is evidence enough for the leader. On the ground, the smaller a thing is the more it is doubted."""
+        if is_leader:
+            return seen._replace(logit=max(seen.logit, _LEADER_LOGIT))
+        ground_doubt = min(_GROUND_DOUBT_PX / seen.width_px, _MAX_GROUND_DOUBT) * self._on_ground(seen)
+        return seen._replace(logit=seen.logit - _EVEN_LOGIT - ground_doubt)
+
+    def _on_ground(self, c):
+        return all(self._area.priority_at(c.x, y) < 1 for y in (c.y, c.y - c.h / 2))
 
     def _in_view(self, seen: Candidate) -> bool:
         inside = -1 < seen.x < self.camera.width and -1 < seen.y < self.camera.height

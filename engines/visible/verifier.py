@@ -34,6 +34,7 @@ class Candidate(NamedTuple):
     peak_px: tuple[float, float]
     width_px: float
     width_sigma: float
+    salience: float = math.inf
 
 
 def verify(pyramid: ColourPyramid, probes: Floats, model: Model) -> list[Candidate]:
@@ -48,7 +49,7 @@ def verify(pyramid: ColourPyramid, probes: Floats, model: Model) -> list[Candida
     found = again.reshape(len(first), len(views), -1).mean(axis=1)
     found[:, _LOGIT] += (first[:, _LOGIT] - found[:, _LOGIT]) / 3
     return [
-        Candidate(x, y, w, h, logit, np.array(shares), (x, y), width_px, sigma)
+        Candidate(x, y, w, h, logit, np.array(shares), (x, y), width_px=width_px, width_sigma=sigma)
         for x, y, w, h, width_px, sigma, logit, *shares in _distinct(found).tolist()
     ]
 
