@@ -125,14 +125,17 @@ class Alerter:
         tracks: Sequence[Track],
         coverage: Sequence[Coverage],
         sensors: Sequence[SensorHealth],
+        escort: int | None = None,
     ) -> tuple[Alerts, bool]:
-        """The current alerts, and whether they have changed enough to be announced."""
+        """The current alerts, and whether they are news. `escort` is a track that is meant to be near."""
+        if escort is not None:
+            self._watches.pop(escort, None)
         if own is not None and own.velocity_ned_mps is not None:
             self._own_mps = own.velocity_ned_mps
         elapsed_s, self._t_ns = max(t_ns - self._t_ns, 0) / SECOND, t_ns
         if self._watches:
             self._follow(tracks, elapsed_s)
-        self._raise(t_ns, tracks)
+        self._raise(t_ns, tracks if escort is None else [track for track in tracks if track.id != escort])
         for watch in self._watches.values():
             watch.update(t_ns, self._own_mps)
         self._watches = {number: watch for number, watch in self._watches.items() if watch.level(t_ns)}

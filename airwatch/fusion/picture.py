@@ -85,7 +85,8 @@ class Picture:
         coverage = [
             describe_coverage(s, self._last.get(s.name), self._ownship) for s in sensors if s.kind not in AIDS
         ]
-        alerts, changed = self._alerter.judge(t_ns, own, tracks, coverage, sensors)
+        escort = self._following.escort if self._following else None
+        alerts, changed = self._alerter.judge(t_ns, own, tracks, coverage, sensors, escort)
         self._alert_active = bool(alerts.alerts)
         snapshot = Tracks(
             t_ns=t_ns,

@@ -58,7 +58,7 @@ def circuit(t_s: float, speed_mps: float = 2.0, leg_m: float = 40.0, radius_m: f
 class Plan:
     leader: Path = circuit
     exact: bool = False  # the leader is on its path, as in a recorded flight, instead of flying after it
-    start_m: tuple[float, float, float] = (-8.0, 1.0, -0.5)  # the follower, from the leader
+    start_m: tuple[float, float, float] = (-8.0, 1.0, 1.0)  # the follower, from the leader
     carried: Callable[[float], Flight] | None = None  # the follower's flight, if it takes no orders
     hidden_s: Sequence[tuple[float, float]] = ()
     others: Sequence[tuple[str, Path]] = ()  # a shape, or `twin` for the leader's double

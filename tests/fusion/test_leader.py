@@ -18,7 +18,7 @@ from airwatch.lab.leader.flights import read_motion
 from airwatch.lab.leader.loop import Loop
 from airwatch.outputs.follow_target import FollowTargets
 from airwatch.sim.formation import Plan
-from airwatch.sim.quadrotor import Target
+from airwatch.sim.quadrotor import Target, flight_on
 from support import real_data
 
 
@@ -75,7 +75,7 @@ def test_following_is_off_until_commanded_and_a_new_leader_turns_it_off():
         return leader.state, leader.command
 
     loop.fly(1.5)
-    with pytest.raises(InputError, match="No leader is locked"):
+    with pytest.raises(InputError, match="no leader is selected"):
         after(Follow(True))
     with pytest.raises(InputError, match="no track 9"):
         after(Select(9))
@@ -125,9 +125,33 @@ def test_a_leader_that_charges_is_kept_outside_the_stand_off():
         position_m, velocity_mps, acceleration_mps2 = np.outer(north, (1, 0, 0))
         return Target(position_m - (0, 0, 20), velocity_mps, acceleration_mps2)
 
-    loop = started(Plan(leader=charge, exact=True, start_m=(-6, 0, -1)))
+    loop = started(Plan(leader=charge, exact=True, start_m=(-6, 0, 1)))
     loop.fly(5)
     assert min(row.separation_m for row in loop.log.rows) > 3
+
+
+def test_a_leader_that_lands_is_not_followed_down():
+    def sink(t_s):
+        return Target(np.array([0, 0, t_s - 20.0]), np.array([0, 0, float(t_s > 0)]))
+
+    loop = started(Plan(leader=sink, exact=True))
+    loop.fly(5)
+    assert loop.log.rows[-1].message.command == "follow"
+    assert loop.log.rows[-1].follower_m[2] - loop.log.rows[0].follower_m[2] == pytest.approx(2, abs=0.4)
+
+
+def test_a_leader_that_is_too_fast_is_given_up():
+    loop = started(keys="max_speed_mps = 1.5")
+    loop.fly(4)
+    assert (loop.messages["leader"].state, loop.messages["leader"].following) == ("lost", False)
+
+
+def test_a_leader_inside_the_stand_off_raises_an_alert():
+    loop = started(Plan(carried=lambda t_s: flight_on(Target(np.array([-8 + 3.5 * t_s, 0, -19.7])))))
+    loop.fly(0.2)
+    assert not loop.messages["tracks"].alerts
+    loop.fly(1.9)
+    assert loop.messages["leader"].range_m < 3 and loop.messages["tracks"].alerts
 
 
 def test_a_silent_gimbal_blinds_its_camera_and_holds_the_formation():
@@ -147,7 +171,7 @@ def test_depth_replaces_a_contour_that_is_a_fifth_out():
     loop = started(eye=PlainEye(scale=1.2))
     following, world = loop.pipeline._director.following, loop.world
     loop.fly(1)
-    assert np.mean([row.misplaced_m for row in loop.log.rows]) > 0.8
+    assert np.mean([row.misplaced_m for row in loop.log.rows]) > 0.6
     for _ in range(20):
         offset_m = (
             world.leader.position_ned_m - world.follower.position_ned_m

@@ -22,6 +22,8 @@ from airwatch.fusion.leader.filters import MultipleModels
 from airwatch.fusion.leader.station import Station
 from airwatch.fusion.pointing import Sight, sight_of
 
+READY = "following is off"  # the only objection that is left
+
 _UNSEEN_NS = 450 * MS  # two missed frames at 5 Hz
 _UNRANGED_NS = SECOND
 _SETTLING_NS = 500 * MS  # before a new filter's velocity is flown
@@ -50,7 +52,8 @@ class Following:
         self._chosen_sight: Sight | None = None
         self._station: Station | None = None
         self._locked = self._lost = self._on = self._in_formation = False
-        self._last = Leader(t_ns=0, state="none")
+        self._last = Leader(t_ns=0, state="none", reason="no leader is selected")
+        self._floor_m = 0.0  # the lowest height to fly at
         compiling = MultipleModels(np.ones(3), np.eye(3))
         compiling.advance(0.1)
         compiling.correct(np.ones(3), np.eye(3))
@@ -90,12 +93,9 @@ class Following:
         self._locked = self._lost = self._on = False
 
     def follow(self, on: bool) -> None:
-        if on and not self._on:
-            if not (self._locked and self._last.state == "locked"):
-                raise InputError(
-                    "No leader is locked; select one with `airwatch ctl leader`, and wait for `locked`."
-                )
-            self._station = None
+        if on and not self._on and not (self._locked and self._last.reason == READY):
+            reason = self._last.reason if self._last.reason != READY else "the leader is not locked"
+            raise InputError(f"Following cannot start: {reason or 'try again'}.")
         self._on = on
 
     def add_frame(
@@ -163,9 +163,11 @@ class Following:
     def report(
         self, t_ns: int, own: OwnshipState | None, tracks: Sequence[Track], sensors: Sequence[SensorHealth]
     ) -> Leader:
-        self._review(t_ns, tracks)
-        estimator, last = self._estimator, self._last
-        leader = estimator.at(t_ns, own) if estimator else None
+        leader = self._estimator.at(t_ns, own) if self._estimator else None
+        self._review(t_ns, tracks, leader)
+        estimator, last, height_m = self._estimator, self._last, _height_m(own)
+        if height_m is not None and not self._on:
+            self._floor_m = height_m - self._settings.max_descent_m
         camera = next(sensor for sensor in sensors if sensor.name == self.camera)
         self._last = report = Leader(t_ns=t_ns, state=self._state(t_ns, camera), following=self._on)
         report.reason = self._objection(report, leader, own, camera)
@@ -176,7 +178,9 @@ class Following:
             self._station.advance((t_ns - last.t_ns) / SECOND, leader.velocity_mps, leader.acceleration_mps2)
             report.station_ned_m = as_vector(leader.position_m + self._station.offset_m)
             if report.reason is None:
-                report.command, report.set_point = "follow", self._station.set_point(leader)
+                assert height_m is not None
+                report.command = "follow"
+                report.set_point = self._station.set_point(leader, height_m - self._floor_m)
         else:
             self._station = None
         self._in_formation = False
@@ -186,7 +190,7 @@ class Following:
         self.counters["leader_holds"] += (last.command, report.command) == ("follow", "hold")
         return report
 
-    def _review(self, t_ns: int, tracks: Sequence[Track]) -> None:
+    def _review(self, t_ns: int, tracks: Sequence[Track], leader: Estimate | None) -> None:
         if (estimator := self._estimator) is None:
             return
         if chosen := next((track for track in tracks if track.id == self._chosen), None):
@@ -195,7 +199,13 @@ class Following:
             overdue = t_ns - self._selected_ns > _SEARCH_NS
         else:
             overdue = t_ns - estimator.ranged_ns > _GIVE_UP_NS
-        if overdue or (self._chosen is not None and chosen is None):
+        # What is far off and taken for a near drone seems to flee as fast as it is chased.
+        speed_mps = math.hypot(*leader.velocity_mps) if leader and self._last.command == "follow" else 0.0
+        if (
+            overdue
+            or speed_mps > self._settings.max_speed_mps
+            or (self._chosen is not None and chosen is None)
+        ):
             self.release()
             self._lost = True
             self.counters["leader_losses"] += 1
@@ -219,13 +229,15 @@ class Following:
             return "no own attitude"
         if report.state != "locked" or leader is None:
             return "the leader is not in sight"
-        if leader.own_velocity_mps is None:
-            return "no own velocity"
+        if leader.own_velocity_mps is None or _height_m(own) is None:
+            return "no own velocity or height"
         if report.t_ns - self._estimator.ranged_ns > _UNRANGED_NS:
             return "the leader's range cannot be measured"
         if report.t_ns - self._estimator.started_ns < _SETTLING_NS:
             return "the leader's velocity is not known yet"
-        return None if self._on else "following is off"
+        if not self._on and leader.range_m < self._settings.stand_off_m:
+            return "the leader is inside the stand-off"
+        return None if self._on else READY
 
     @staticmethod
     def _describe(
@@ -253,3 +265,8 @@ class Following:
         ]
         if gaps_m and min(gaps_m)[0] < 0.3 * leader.range_m:
             report.track_id = min(gaps_m)[1]
+
+
+def _height_m(own: OwnshipState | None) -> float | None:
+    """Above sea level where that is known, since an autopilot always gives it."""
+    return None if own is None else own.alt_ellipsoid_m if own.alt_msl_m is None else own.alt_msl_m

@@ -18,6 +18,7 @@ _WIDEST_TURN_RAD = math.radians(25)  # round the leader, so that the straight wa
 _BRAKING_MPS2 = 2.0
 _REACTION_S = 0.5  # from the leader's braking to our own
 _RETREAT_PS = 2.0
+_LEVELLING_PS = 1.0
 _CLEAR_SIGMAS = 2.0
 
 
@@ -53,11 +54,12 @@ class Station:
             [
                 -behind_m * cosine - right_m * sine,
                 -behind_m * sine + right_m * cosine,
-                -self._settings.above_m,
+                self._settings.below_m,
             ]
         )
 
-    def set_point(self, leader: Estimate) -> SetPoint:
+    def set_point(self, leader: Estimate, floor_m: float = math.inf) -> SetPoint:
+        """`floor_m` is how far own-ship may still descend. It has the last word."""
         offset_m, towards = self.offset_m, leader.direction
         sideways_m, level_m = np.array([-offset_m[1], offset_m[0], 0.0]), offset_m * (1, 1, 0)
         velocity = leader.velocity_mps + self._rate_radps * sideways_m
@@ -79,6 +81,9 @@ class Station:
         if (excess_mps := closing_mps - allowed_mps) > 0:
             gain_mps2 = max((acceleration - self._leader_mps2) @ towards, 0)
             acceleration -= towards * (gain_mps2 + _RETREAT_PS * excess_mps)
+        position_m[2] = min(position_m[2], floor_m)
+        if velocity[2] > floor_m * _LEVELLING_PS:
+            velocity[2], acceleration[2] = floor_m * _LEVELLING_PS, min(acceleration[2], 0)
         yaw_rad = math.atan2(towards[1], towards[0]) if abs(towards[2]) < 0.97 else self.heading_rad
         return SetPoint(
             position_ned_m=as_vector(position_m),

@@ -79,7 +79,7 @@ def _filter_errors(name: str, motion: Recorded, seed: int) -> tuple[float, float
 
 
 def pointing(poses: Recorded, eye: Eye | None = None) -> Scores:
-    """Own-ship moves as recorded. The leader keeps about 6 m ahead on a smoother path, and weaves."""
+    """Own-ship moves as recorded. The leader keeps about 6 m ahead and 1 m up, on a smoother path, and weaves."""
     # The surveyed positions jitter by tens of g, which the recorded attitudes show not to be motion.
     poses = poses.steadied(0.4).moving(lead_in_s=0.0)
     flight, smooth, course_rad = own_flight(poses), own_flight(poses.steadied(0.8)), poses.columns[0, 5]
@@ -87,7 +87,7 @@ def pointing(poses: Recorded, eye: Eye | None = None) -> Scores:
     def ahead(t_s: float) -> Target:
         mean = smooth(t_s)
         offset_m = 6 * direction_from_angles(
-            course_rad + 0.4 * math.sin(0.5 * t_s), 0.15 * math.sin(0.3 * t_s)
+            course_rad + 0.4 * math.sin(0.5 * t_s), 0.17 + 0.1 * math.sin(0.3 * t_s)
         )
         return Target(mean.position_ned_m + offset_m, mean.velocity_ned_mps, yaw_rad=0.1 * t_s)
 

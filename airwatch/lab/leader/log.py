@@ -11,6 +11,7 @@ from airwatch.core.geometry import rotation_from_euler
 from airwatch.core.messages import Leader
 from airwatch.core.messages.commands import Follow, Order, Select
 from airwatch.core.settings.leader import LeaderSettings
+from airwatch.fusion.leader.following import READY
 from airwatch.fusion.leader.station import Station
 from airwatch.sim.formation import Formation
 
@@ -74,4 +75,4 @@ def next_order(message: Leader) -> Order | None:
     """What an operator would say to get the formation going."""
     if message.state in ("none", "lost"):
         return Select()
-    return Follow(True) if message.reason == "following is off" else None
+    return Follow(True) if message.reason == READY else None
