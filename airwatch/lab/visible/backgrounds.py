@@ -82,7 +82,7 @@ class Backgrounds:
             cloud = self._clouds[rng.integers(len(self._clouds))]
             y, x = (rng.integers(_SIDE_PX - side) for side in cloud.shape)
             patch = cover[y : y + len(cloud), x : x + len(cloud.T)]
-            patch += (1 - patch) * cloud * rng.uniform(0.2, 1) * min(len(cloud.T) / 30, 1)
+            patch += (1 - patch) * cloud * rng.uniform(0.2, 1) * min(len(cloud.T) / 20, 1)
         if rng.random() < 0.15:
             clutter.add_contrail(cover, clutter.point(cover, rng), rng.uniform(0.2, 0.8), self._cut(self._fields), rng)
         cover = cv2.GaussianBlur(cover, (5, 5), rng.uniform(0.7, 1.5))
@@ -110,9 +110,18 @@ class Backgrounds:
         for _ in range(rng.integers(4) * (rng.random() < 0.3)):
             ends = rng.integers(_SIDE_PX, size=2).tolist()
             cv2.line(cover, (0, ends[0]), (_SIDE_PX, ends[1]), int(rng.uniform(50, 255)), 1, cv2.LINE_AA)
-        land = cv2.convertScaleAbs(self._land(), None, log_uniform(rng, 0.25, 1.5))
+        for _ in range(rng.integers(4) * (rng.random() < 0.4)):
+            self._add_bare_tree(cover, complex(rng.integers(_SIDE_PX), 230), -1j * rng.uniform(15, 45), 6)
+        land = cv2.convertScaleAbs(self._land(), None, log_uniform(rng, 0.25, 2.5))
         weight = cv2.GaussianBlur(cover, (3, 3), 0.6) * np.float32(rng.uniform(0.5, 1) ** 0.4 / 255)
         scene[:] = cv2.blendLinear(land, scene, weight, 1 - weight)
+
+    def _add_bare_tree(self, cover: Array, root: complex, branch: complex, forks: int) -> None:
+        tip = root + branch
+        ends = [(int(end.real), int(end.imag)) for end in (root, tip)]
+        cv2.line(cover, ends[0], ends[1], min(50 + 45 * forks, 255), 1 + forks // 5, cv2.LINE_AA)
+        for turn in self._rng.normal(0, 0.5, 2 * bool(forks)).tolist():
+            self._add_bare_tree(cover, tip, branch * complex(0.72, turn), forks - 1)
 
 
 def _blended(patterns: Array, palette: Array) -> Array:

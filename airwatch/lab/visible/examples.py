@@ -16,10 +16,11 @@ from airwatch.lab.visible.objects import Cutout, tighten
 from airwatch.lab.visible.scenes import Scenes, Target
 
 _FRAMES_PER_CLIP = 30
-_DRAWN_SHARE = 0.6
+_DRAWN_SHARE = 0.55
 _PROPOSED = 32
-_FOUND, _SALIENT_NEGATIVES, _OTHER_NEGATIVES, _BLIND_PROBES = 4, 6, 4, 2
-_MAX_PER_SCENE = 28
+_FOUND, _SALIENT_NEGATIVES, _OTHER_NEGATIVES, _BLIND_PROBES = 3, 8, 4, 1
+_MAX_PER_SCENE = 30
+_LEADER_PX = 16  # drones this large get more views, for their width must be read well
 _LARGEST_PX, _PART_PX = 56, 90  # of a crop: an object this large is still found, and at this it is not
 
 
@@ -65,9 +66,11 @@ def _choose(pyramid: ColourPyramid, targets: list[Target], rng: Generator) -> tu
     proposed[again] = _jittered(proposed[again], 2.0, 0.5, rng)
     known = np.array([t[:5] for t in targets]).reshape(-1, 5)
     widths_px = np.where(np.isnan(known[:, 4]), 1.15 * known[:, 2:4].max(axis=1, initial=0), known[:, 4])
-    fitted = np.column_stack([known[:, :2], widths_px / FITTED_PX])[((known[:, :2] >= 0) & (known[:, :2] < size)).all(axis=1)]
+    fitted = np.column_stack([known[:, :2], widths_px / FITTED_PX])
+    leaders = fitted[np.array([t.name == "drone" and t.width_px > _LEADER_PX for t in targets], bool)]
+    fitted = fitted[((known[:, :2] >= 0) & (known[:, :2] < size)).all(axis=1)]
     blind = np.column_stack([rng.random((_BLIND_PROBES, 2)) * size, np.exp2(rng.uniform(-1, 2.5, _BLIND_PROBES))])
-    aimed = [_jittered(fitted, 1.2, 0.2, rng), _jittered(fitted, 9.0, 0.35, rng)[:3], blind]
+    aimed = [_jittered(np.vstack([fitted, leaders, leaders]), 1.2, 0.33, rng), _jittered(fitted, 9.0, 0.35, rng)[:2], blind]
     probes = np.vstack([proposed, *aimed])
     answers = _answers(probes, known, targets)
     present = answers[: len(proposed), 0]

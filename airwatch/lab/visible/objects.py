@@ -15,7 +15,7 @@ from airwatch.sim.flyers import MULTIROTORS, Flyer, draw_flyer, make_model
 from airwatch.sim.textures import log_uniform
 
 _SHAPES = (*MULTIROTORS, "airplane", "helicopter", "bird")
-_SHARES = (0.22, 0.17, 0.06, 0.1, 0.03, 0.13, 0.09, 0.2)
+_SHARES = (0.28, 0.2, 0.06, 0.11, 0.03, 0.1, 0.06, 0.16)
 _STAGE_PX = 512
 _LOOSENESS = 1.3  # of a label's box, where the object cannot be told from its background
 
@@ -31,7 +31,7 @@ class Cutout(NamedTuple):
 def rendered(rng: Generator) -> Cutout:
     """From any side, in any light."""
     shape = str(rng.choice(_SHAPES, p=_SHARES))
-    width_px = log_uniform(rng, 4, 22) if rng.random() < 0.3 else log_uniform(rng, 18, 100)
+    width_px = log_uniform(rng, 4, 22) if rng.random() < 0.25 else log_uniform(rng, 20, 100)
     range_m = log_uniform(rng, 4, 40)
     camera = Camera(width=_STAGE_PX, height=_STAGE_PX, fx=(f := width_px * range_m), fy=f, cx=256, cy=256)
     pitch_rad = rng.normal(0, 0.25) if rng.random() < 0.55 else rng.uniform(-1.4, 1.4)

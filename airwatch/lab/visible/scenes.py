@@ -107,8 +107,8 @@ class Scenes:
             abs(t.x - x) < gap * (t.w + w) + 4 and abs(t.y - y) < gap * (t.h + h) + 4 for t in targets
         ):
             return None
-        if rng.random() < 0.5:  # far off, in haze
-            layers *= log_uniform(rng, 0.2 if w < 30 else 0.5, 1)
+        if w < 36 and rng.random() < 0.5:  # far off, in haze
+            layers *= log_uniform(rng, 0.25, 1)
         patch = scene[top : top + len(layers), left : left + layers.shape[1]]
         before = patch.copy()
         paste(patch, Sprite(layers[..., :3] * log_uniform(rng, 0.7, 1.25), layers[..., 3], 0, 0), log_uniform(rng, 0.35, 1.0))
@@ -116,7 +116,7 @@ class Scenes:
         rough = max(_roughness(part, max(w, h)) for part in (before, around))
         change = np.sort(cv2.cvtColor(cv2.absdiff(patch, before), cv2.COLOR_BGR2GRAY), axis=None)
         boldness = change[-1 - int(w * h / 16)]
-        if boldness < 7 + rough * (1.3 + 50 / max(w, h)) or (rough > 3 and max(w, h) < 12):
+        if boldness < 9 + rough * (1.3 + 50 / max(w, h)) or (rough > 2.5 and max(w, h) < 15):
             patch[:] = before
             return None
         return Target(x, y, w, h, width_px * zooms[0], name if max(w, h) >= _SHAPELESS_PX else "")
