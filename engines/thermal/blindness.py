@@ -5,7 +5,7 @@ import numpy as np
 
 from airwatch.core.arrays import Array, Floats
 from airwatch.core.camera import Camera
-from airwatch.engines.thermal.hotspots import Pyramid
+from airwatch.engines.imaging.hotspots import Pyramid
 
 _BLANK_GREYS = 2.5  # a camera's gain control never leaves a picture this flat
 _SNOW_GREYS = 25.0

@@ -9,7 +9,7 @@ the point is as warm as the ground or as faint as a wisp, and whether its backgr
 import numpy as np
 
 from airwatch.core.arrays import Floats32, kernel
-from airwatch.engines.thermal.hotspots import Hotspots, Pyramid
+from airwatch.engines.imaging.hotspots import Hotspots, Pyramid
 
 CROP_PX = 32
 CROP_SHAPE = (3, CROP_PX, CROP_PX)

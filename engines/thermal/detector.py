@@ -14,12 +14,12 @@ from airwatch.core.messages import Detection
 from airwatch.core.observations.base import Expected
 from airwatch.core.settings.thermal import ThermalSettings
 from airwatch.engines.backends import Model
-from airwatch.engines.thermal.evidence import Evidence, Trail
-from airwatch.engines.thermal.hotspots import NOWHERE, Hotspots, Pyramid, find_hotspots
-from airwatch.engines.thermal.motion import MotionMeter
-from airwatch.engines.thermal.outline import Outline, measure_outline, spills_light
-from airwatch.engines.thermal.search_area import SearchArea
-from airwatch.engines.thermal.sun import Sun, find_sun
+from airwatch.engines.imaging.evidence import Evidence, Trail
+from airwatch.engines.imaging.hotspots import NOWHERE, Hotspots, Pyramid, find_hotspots
+from airwatch.engines.imaging.motion import MotionMeter
+from airwatch.engines.imaging.outline import Outline, measure_outline, spills_light
+from airwatch.engines.imaging.search_area import SearchArea
+from airwatch.engines.imaging.sun import Sun, find_sun
 from airwatch.engines.thermal.verifier import BATCH, Candidate, verify
 
 # In log odds.

@@ -16,10 +16,10 @@ from airwatch.core.settings.thermal import ThermalSettings
 from airwatch.engines.backends import load_model
 from airwatch.engines.base import Engine
 from airwatch.engines.horizon.finder import SkyFinder
+from airwatch.engines.imaging.hotspots import build_pyramid, find_hotspots
+from airwatch.engines.imaging.motion import attitude_at
 from airwatch.engines.thermal.blindness import no_picture, no_scene
 from airwatch.engines.thermal.detector import Detector, Findings
-from airwatch.engines.thermal.hotspots import build_pyramid, find_hotspots
-from airwatch.engines.thermal.motion import attitude_at
 from airwatch.engines.thermal.verifier import BATCH, verify
 
 _LIGHT_AIRCRAFT_M = 2.0  # its cross-section seen from ahead, which must fill a pixel

@@ -6,8 +6,8 @@ import numpy as np
 
 from airwatch.core.arrays import Floats
 from airwatch.engines.backends import Model
+from airwatch.engines.imaging.hotspots import Hotspots, Pyramid
 from airwatch.engines.thermal.crops import CROP_SHAPE, crop_scale, cut_crops
-from airwatch.engines.thermal.hotspots import Hotspots, Pyramid
 
 BATCH = 32  # hot points verified in each frame
 CLASSES = ("airplane", "helicopter", "drone", "bird")

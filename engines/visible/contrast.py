@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from airwatch.core.arrays import Array
-from airwatch.engines.thermal.hotspots import SEARCHED_LEVELS, Pyramid
+from airwatch.engines.imaging.hotspots import SEARCHED_LEVELS, Pyramid
 
 # 8-bit BGR. A pixel is the mean of four below it, which takes a sixth of the time of a Gaussian pyramid.
 ColourPyramid = tuple[Array, ...]

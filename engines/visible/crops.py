@@ -7,7 +7,7 @@ view and one four times as wide, both measured from the near view's mean colour 
 import numpy as np
 
 from airwatch.core.arrays import Array, Floats, Floats32, kernel
-from airwatch.engines.thermal.hotspots import Hotspots
+from airwatch.engines.imaging.hotspots import Hotspots
 from airwatch.engines.visible.contrast import ColourPyramid
 
 CROP_PX = 32

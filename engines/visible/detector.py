@@ -13,11 +13,11 @@ from airwatch.core.observations.base import Cue
 from airwatch.core.observations.leader import LeaderCue, LeaderSighting
 from airwatch.core.settings.visible import VisibleSettings
 from airwatch.engines.backends import Model
-from airwatch.engines.thermal.detector import Detector, Findings, _CUED_ALLOWANCE, _CUED_HITS
-from airwatch.engines.thermal.evidence import Trail
-from airwatch.engines.thermal.hotspots import Hotspots, find_hotspots
-from airwatch.engines.thermal.motion import Motion
-from airwatch.engines.thermal.outline import Outline
+from airwatch.engines.imaging.evidence import Trail
+from airwatch.engines.imaging.hotspots import Hotspots, find_hotspots
+from airwatch.engines.imaging.motion import Motion
+from airwatch.engines.imaging.outline import Outline
+from airwatch.engines.thermal.detector import _CUED_ALLOWANCE, _CUED_HITS, Detector, Findings
 from airwatch.engines.visible.blindness import exposed
 from airwatch.engines.visible.contrast import ColourPyramid, contrast_pyramid
 from airwatch.engines.visible.crops import fitting_scale, probes_at

@@ -15,10 +15,10 @@ from airwatch.core.settings.inference import InferenceSettings
 from airwatch.core.settings.visible import VisibleSettings
 from airwatch.engines.backends import load_model
 from airwatch.engines.horizon.finder import SkyFinder
+from airwatch.engines.imaging.hotspots import find_hotspots
+from airwatch.engines.imaging.motion import attitude_at
 from airwatch.engines.thermal.blindness import no_picture
 from airwatch.engines.thermal.engine import _COUNTERS, ThermalEngine, _blind, _shortfall
-from airwatch.engines.thermal.hotspots import find_hotspots
-from airwatch.engines.thermal.motion import attitude_at
 from airwatch.engines.visible.blindness import no_light, no_scene
 from airwatch.engines.visible.contrast import colour_pyramid, contrast_pyramid
 from airwatch.engines.visible.detector import ColourDetector

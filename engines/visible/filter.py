@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from airwatch.engines.thermal.motion import Motion
+from airwatch.engines.imaging.motion import Motion
 from airwatch.engines.visible.verifier import Candidate
 
 # An object's agility in pixels goes with its size in pixels, so these are in its own widths.

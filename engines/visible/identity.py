@@ -3,7 +3,7 @@
 import math
 
 from airwatch.core.arrays import Floats
-from airwatch.engines.thermal.motion import Motion
+from airwatch.engines.imaging.motion import Motion
 from airwatch.engines.thermal.verifier import CLASSES
 from airwatch.engines.visible.appearance import Paint
 from airwatch.engines.visible.filter import ImageFilter

@@ -21,7 +21,7 @@ from airwatch.core.camera import Camera
 from airwatch.core.clock import SECOND
 from airwatch.core.geometry import as_vector
 from airwatch.core.observations.leader import LeaderCue, LeaderSighting, Lock
-from airwatch.engines.thermal.motion import Motion
+from airwatch.engines.imaging.motion import Motion
 from airwatch.engines.thermal.verifier import CLASSES
 from airwatch.engines.visible.appearance import Template, body_colour
 from airwatch.engines.visible.contrast import ColourPyramid

@@ -3,11 +3,11 @@ import numpy as np
 import pytest
 
 from airwatch.core.errors import InputError
+from airwatch.lab.imaging.evaluate import score_empty, score_erased, score_labelled
+from airwatch.lab.imaging.footage import Shaker
 from airwatch.lab.labels import Label, read_clips, warp_labels
 from airwatch.lab.scoring import Tally, match
-from airwatch.lab.thermal.evaluate import score_empty, score_erased, score_labelled
 from airwatch.lab.thermal.faint import score_faint
-from airwatch.lab.thermal.footage import Shaker
 from support import airwatch, assert_refused, json_lines
 
 FRAMES = 40

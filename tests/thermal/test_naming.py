@@ -3,8 +3,8 @@ import math
 import numpy as np
 import pytest
 
-from airwatch.engines.thermal.naming import Namer
-from airwatch.engines.thermal.outline import Outline
+from airwatch.engines.imaging.naming import Namer
+from airwatch.engines.imaging.outline import Outline
 
 BIRDLIKE, PLAINLY_BIRD, DRONE = (0.2, 0.1, 0.1, 0.6), (0.01, 0.01, 0.01, 0.97), (0.05, 0.05, 0.8, 0.1)
 

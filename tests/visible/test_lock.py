@@ -10,7 +10,7 @@ from airwatch.core.camera import Camera
 from airwatch.core.clock import SECOND
 from airwatch.core.geometry import as_vector, rotation_from_euler
 from airwatch.core.observations.leader import LeaderCue
-from airwatch.engines.thermal.motion import MotionMeter
+from airwatch.engines.imaging.motion import MotionMeter
 from airwatch.engines.visible.contrast import colour_pyramid
 from airwatch.engines.visible.lock import LeaderLock
 from airwatch.engines.visible.ranging import measure_range

@@ -4,6 +4,7 @@ app = App(name="detect", help="Run one engine on files.")
 
 for _kind, _help in {
     "thermal": "Find aircraft in thermal videos and pictures.",
+    "visible": "Find drones and other aircraft in colour videos and pictures.",
     "horizon": "Find the horizon in thermal or colour videos and pictures.",
     "adsb": "Decode 1090 MHz recordings.",
     "depth": "Find and locate drones in depth maps.",

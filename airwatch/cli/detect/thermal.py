@@ -19,10 +19,10 @@ def detect(
         A video, picture or folder to draw what was seen into.
     """
     from airwatch.core.observations.camera import CameraObservation
+    from airwatch.lab.imaging.drawing import draw_observation
+    from airwatch.lab.imaging.watch import file_settings
     from airwatch.lab.offline import image_inputs, observe_file
     from airwatch.lab.render import Renderer
-    from airwatch.lab.thermal.drawing import draw_observation
-    from airwatch.lab.thermal.watch import file_settings
 
     paths = image_inputs(inputs)
     renderer = Renderer(render, paths)

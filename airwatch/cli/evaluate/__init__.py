@@ -4,6 +4,7 @@ app = App(name="eval", help="Measure accuracy.")
 
 for _kind, _help in {
     "thermal": "Score the thermal detector.",
+    "visible": "Score the colour detector, its range and its lock.",
     "horizon": "Score the horizon finders.",
     "adsb": "Score the ADS-B demodulator.",
     "depth": "Score the drone detector on depth maps.",

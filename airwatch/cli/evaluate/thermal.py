@@ -26,8 +26,8 @@ def evaluate(
     model
         A model from `airwatch train thermal`, in place of the shipped one.
     """
+    from airwatch.lab.imaging.evaluate import score_empty, score_erased, score_labelled
     from airwatch.lab.thermal.approach import score_approach
-    from airwatch.lab.thermal.evaluate import score_empty, score_erased, score_labelled
     from airwatch.lab.thermal.faint import score_faint
 
     if (folder is None) != (trial == "approach"):

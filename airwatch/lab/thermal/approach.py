@@ -11,9 +11,9 @@ from airwatch.core.clock import SECOND
 from airwatch.core.geometry import as_vector, direction_from_angles
 from airwatch.core.samples import Sample
 from airwatch.core.settings.thermal import ThermalSettings
+from airwatch.lab.imaging.watch import watch
 from airwatch.lab.progress import progress
 from airwatch.lab.scoring import Scores
-from airwatch.lab.thermal.watch import watch
 from airwatch.sim.scenarios import swaying_north
 from airwatch.sim.thermal import ThermalRenderer
 from airwatch.sim.world import Aircraft, Flight, World

@@ -8,8 +8,8 @@ from numpy.random import Generator
 
 from airwatch.core.arrays import Array, Floats, Floats32
 from airwatch.drivers.images import read_frames, to_grey
+from airwatch.engines.imaging.hotspots import Hotspots, build_pyramid, find_hotspots
 from airwatch.engines.thermal.crops import CROP_SHAPE, crop_scale, cut_crops
-from airwatch.engines.thermal.hotspots import Hotspots, build_pyramid, find_hotspots
 from airwatch.engines.thermal.verifier import BATCH, CLASSES, OFFSET_UNIT_PX
 from airwatch.lab.labels import Clip, Label
 from airwatch.lab.progress import progress

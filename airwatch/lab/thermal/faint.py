@@ -11,11 +11,11 @@ from airwatch.core.arrays import Array, Floats
 from airwatch.core.errors import InputError
 from airwatch.core.samples import Sample
 from airwatch.core.settings.thermal import ThermalSettings
+from airwatch.lab.imaging.evaluate import sequences
+from airwatch.lab.imaging.watch import file_samples, file_settings, watch
 from airwatch.lab.progress import progress
 from airwatch.lab.scoring import Scores, ratio
-from airwatch.lab.thermal.evaluate import sequences
 from airwatch.lab.thermal.sprites import speck
-from airwatch.lab.thermal.watch import file_samples, file_settings, watch
 
 _CONTRAST_SIGMA = 6.0  # of the brightest pixel, on average over the frames
 _FRAMES = 10

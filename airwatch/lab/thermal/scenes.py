@@ -7,9 +7,9 @@ import numpy as np
 from numpy.random import Generator
 
 from airwatch.core.arrays import Array, Floats32
+from airwatch.lab.imaging import clutter
+from airwatch.lab.imaging.clutter import TILE_PX
 from airwatch.lab.labels import Label, warp_labels
-from airwatch.lab.thermal import clutter
-from airwatch.lab.thermal.clutter import TILE_PX
 from airwatch.lab.thermal.sprites import Sprite, drawn_target, log_uniform, lone_cloud, speck
 
 _WIDTH, _HEIGHT = 320, 256

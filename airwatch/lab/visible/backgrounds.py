@@ -7,7 +7,7 @@ from numpy.random import Generator
 from airwatch.core.arrays import Array, Floats32
 from airwatch.core.camera import Camera
 from airwatch.core.geometry import rotation_from_euler
-from airwatch.lab.thermal import clutter
+from airwatch.lab.imaging import clutter
 from airwatch.lab.thermal.sprites import lone_cloud
 from airwatch.sim.colour import ColourRenderer, land_tile
 from airwatch.sim.textures import log_uniform

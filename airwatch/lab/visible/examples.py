@@ -5,7 +5,7 @@ from numpy.random import Generator
 
 from airwatch.core.arrays import Array, Floats, Floats32
 from airwatch.drivers.images import read_frames, to_colour
-from airwatch.engines.thermal.hotspots import find_hotspots
+from airwatch.engines.imaging.hotspots import find_hotspots
 from airwatch.engines.thermal.verifier import CLASSES, OFFSET_UNIT_PX
 from airwatch.engines.visible.contrast import ColourPyramid, colour_pyramid, contrast_pyramid
 from airwatch.engines.visible.crops import CROP_SHAPE, FITTED_PX, MIN_SCALE, REACH_PX, cut_crops, probes_at

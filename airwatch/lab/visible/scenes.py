@@ -8,8 +8,8 @@ import numpy as np
 from numpy.random import Generator
 
 from airwatch.core.arrays import Array
+from airwatch.lab.imaging.clutter import add_overlay
 from airwatch.lab.labels import Label, warp_labels
-from airwatch.lab.thermal.clutter import add_overlay
 from airwatch.lab.visible.backgrounds import Backgrounds
 from airwatch.lab.visible.objects import Cutout, rendered
 from airwatch.sim.flyers import Sprite, paste

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from airwatch.core.arrays import Floats32
-from airwatch.engines.thermal.motion import Motion
-from airwatch.engines.thermal.naming import Namer
+from airwatch.engines.imaging.motion import Motion
+from airwatch.engines.imaging.naming import Namer
 from airwatch.engines.thermal.verifier import Candidate
 
 MAX_TRAILS = 64

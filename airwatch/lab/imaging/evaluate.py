@@ -13,12 +13,12 @@ from airwatch.core.messages import Track
 from airwatch.core.observations.camera import CameraObservation
 from airwatch.core.samples import Sample
 from airwatch.drivers.images import IMAGE_SUFFIXES, VIDEO_SUFFIXES
+from airwatch.lab.imaging.footage import Shaker, erase
+from airwatch.lab.imaging.watch import file_samples, file_settings, watch
 from airwatch.lab.labels import Clip, Label, read_clips
 from airwatch.lab.offline import image_inputs
 from airwatch.lab.progress import progress
 from airwatch.lab.scoring import Scores, Tally, match, ratio
-from airwatch.lab.thermal.footage import Shaker, erase
-from airwatch.lab.thermal.watch import file_samples, file_settings, watch
 
 _MIN_TRACK_FRAMES = 30  # a track that follows an object for less is no test of its label
 

@@ -11,7 +11,7 @@ from statistics import median
 import numpy as np
 
 from airwatch.core.arrays import Floats
-from airwatch.engines.thermal.outline import Outline
+from airwatch.engines.imaging.outline import Outline
 from airwatch.engines.thermal.verifier import CLASSES
 
 _BIRD = CLASSES.index("bird")

@@ -11,7 +11,7 @@ from airwatch.core.camera import Camera
 from airwatch.core.clock import SECOND
 from airwatch.core.geometry import ned_from_body, rotation_from_vector
 from airwatch.core.messages import OwnshipState
-from airwatch.engines.thermal.hotspots import Pyramid
+from airwatch.engines.imaging.hotspots import Pyramid
 
 _WORKING_WIDTH_PX = 160
 _GRID = (np.mgrid[:6, :5].reshape(2, -1).T + 0.5) / (6, 5)

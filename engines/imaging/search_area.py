@@ -9,7 +9,7 @@ import numpy as np
 from airwatch.core.arrays import Array, Floats32
 from airwatch.core.camera import Camera
 from airwatch.core.errors import InputError
-from airwatch.engines.thermal.sun import Sun
+from airwatch.engines.imaging.sun import Sun
 
 GROUND_PRIORITY = 0.5  # the mask may be wrong, so a striking point on the "ground" is still examined
 

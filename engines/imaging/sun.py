@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from airwatch.core.arrays import Array, Floats32
-from airwatch.engines.thermal.hotspots import Hotspots
+from airwatch.engines.imaging.hotspots import Hotspots
 
 _DIAMETER_RAD = (math.radians(0.35), math.radians(4))  # glare makes it larger than it is
 # Gain control saturates aircraft too, so in 8-bit video only a disc that is plainly round will do.
