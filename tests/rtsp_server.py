@@ -21,7 +21,9 @@ def _packets(image, frame, first_seq):
     scan = jpeg[jpeg.index(b"\xff\xda") + 14 : -2]
     for n, offset in enumerate(range(0, len(scan), _CHUNK)):
         last = offset + _CHUNK >= len(scan)
-        rtp = struct.pack(">BBHII", 0x80, 26 | last << 7, (first_seq + n) % 65536, frame * 90000 // RATE_HZ, 1)
+        rtp = struct.pack(
+            ">BBHII", 0x80, 26 | last << 7, (first_seq + n) % 65536, frame * 90000 // RATE_HZ, 1
+        )
         rtp += struct.pack(">IBBBB", offset, 1, 255, image.shape[1] // 8, image.shape[0] // 8)
         rtp += (struct.pack(">HH", 0, len(tables)) + tables) * (offset == 0) + scan[offset : offset + _CHUNK]
         yield b"$\0" + struct.pack(">H", len(rtp)) + rtp

@@ -11,8 +11,8 @@ from airwatch.core.camera import Camera
 from airwatch.core.geometry import rotation_from_euler
 from airwatch.core.observations.base import Cue
 from airwatch.core.observations.camera import Horizon
+from airwatch.core.settings.detector import DetectorSettings
 from airwatch.core.settings.inference import InferenceSettings
-from airwatch.core.settings.thermal import ThermalSettings
 from airwatch.engines.backends import load_model
 from airwatch.engines.horizon.columns import find_skyline
 from airwatch.engines.horizon.line import fit_horizon
@@ -32,7 +32,7 @@ class Sky(NamedTuple):
 class SkyFinder:
     """Own attitude helps the mask, but never touches the line, which is there to check the INS."""
 
-    def __init__(self, settings: ThermalSettings, inference: InferenceSettings) -> None:
+    def __init__(self, settings: DetectorSettings, inference: InferenceSettings) -> None:
         self._by_columns = settings.horizon == "line"
         self._model = load_model("horizon", settings.horizon_model, inference)
         self._rays: tuple[Camera, Floats32] | None = None

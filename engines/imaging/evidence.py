@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from airwatch.core.arrays import Floats32
+from airwatch.engines.imaging.candidates import Candidate
 from airwatch.engines.imaging.motion import Motion
 from airwatch.engines.imaging.naming import Namer
-from airwatch.engines.thermal.verifier import Candidate
 
 MAX_TRAILS = 64
 
@@ -93,6 +93,11 @@ class Evidence:
         self._turned_px: dict[Trail, float] = {}
         self._dt_s, self._sky_known = math.inf, False
         self.trails_dropped = 0
+
+    @property
+    def trails(self) -> list[Trail]:
+        """Best first."""
+        return self._trails
 
     def predict(self, motion: Motion, dt_s: float) -> Floats32:
         """Carry the trails into the new frame. Returns circles (x, y, radius) that deserve a second look."""

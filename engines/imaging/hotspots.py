@@ -21,6 +21,7 @@ _MIN_CONTRAST_SIGMA = 1.0
 _QUANTISATION_COUNTS = 0.15  # compressed video can be perfectly smooth, yet it is not noiseless
 _SMOOTHING = np.array([1, 4, 1], np.float32) / 6  # between the best filters for one pixel and for a blur
 _FAVOUR = 2.0
+_BONUS_LEVELS = 3
 
 Pyramid = tuple[Floats32, ...]
 
@@ -46,16 +47,22 @@ def build_pyramid(image: Array) -> Pyramid:
 
 
 def find_hotspots(
-    pyramid: Pyramid, limit: int, priority: Floats32 = EVERYWHERE, favoured: Floats32 = NOWHERE
+    pyramid: Pyramid,
+    limit: int,
+    priority: Floats32 = EVERYWHERE,
+    favoured: Floats32 = NOWHERE,
+    size_bonus: float = 1.0,
 ) -> Hotspots:
     """The `limit` points that most deserve a closer look.
 
     `priority` is a grid over the image that scales their claim, and bars them where it is 0.
-    Points inside a `favoured` circle (rows of x, y and radius) claim more.
+    Points inside a `favoured` circle (rows of x, y and radius) claim more, and each of the first coarser
+    levels `size_bonus` times more.
     """
     peaks = np.concatenate([_level_peaks(pyramid[level], level) for level in range(SEARCHED_LEVELS)])
     claims, kept = np.empty(len(peaks), np.float32), np.empty(limit, np.int64)
     _claim(peaks, priority, pyramid[0].shape, favoured, claims)
+    claims *= size_bonus ** np.minimum(peaks[:, 2], _BONUS_LEVELS)
     order = np.argsort(-claims)[: np.count_nonzero(claims)]
     return Hotspots(*peaks[kept[: _distinct(peaks, order, kept)]].T.copy())
 

@@ -60,7 +60,12 @@ class MotionMeter:
     def _from_image(self, pyramid: Pyramid) -> Motion:
         level = next((n for n, image in enumerate(pyramid) if image.shape[1] <= _WORKING_WIDTH_PX), 0)
         # Local detail on a soft scale, so that a change of gain is no motion and hot ground hides no cloud.
-        detail = pyramid[level] - cv2.blur(pyramid[level], (9, 9))
+        grey = (
+            pyramid[level]
+            if pyramid[level].ndim == 2
+            else cv2.cvtColor(pyramid[level], cv2.COLOR_BGR2GRAY).astype(np.float32)
+        )
+        detail = grey - cv2.blur(grey, (9, 9))
         size = np.abs(detail)
         small = cv2.convertScaleAbs(detail / (size + (2 * cv2.mean(size)[0] + 1e-3)), None, 127, 128)
         before, self._small = self._small, small

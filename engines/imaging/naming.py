@@ -11,8 +11,8 @@ from statistics import median
 import numpy as np
 
 from airwatch.core.arrays import Floats
+from airwatch.engines.imaging.candidates import CLASSES
 from airwatch.engines.imaging.outline import Outline
-from airwatch.engines.thermal.verifier import CLASSES
 
 _BIRD = CLASSES.index("bird")
 _WINDOW_S = 1.2

@@ -5,6 +5,7 @@ import numpy as np
 
 from airwatch.core.arrays import Array, Floats
 from airwatch.core.camera import Camera
+from airwatch.engines.imaging.blindness import NO_GROUND, NO_SCENE, expects_ground
 from airwatch.engines.imaging.hotspots import Pyramid
 
 _BLANK_GREYS = 2.5  # a camera's gain control never leaves a picture this flat
@@ -12,7 +13,6 @@ _SNOW_GREYS = 25.0
 _SNOW_LIKENESS = 0.05
 _SCENE_SIGMA = 1.5  # in raw counts even a clear sky is warmer low down, by many times the noise
 _EDGE_SIGMA = 2.0
-_GROUND_DOWN = 0.03  # the sine of a depression that is surely below the horizon
 
 
 def no_picture(image: Array, previous: Array | None) -> str | None:
@@ -33,13 +33,11 @@ def no_scene(image: Array, pyramid: Pyramid, camera: Camera, attitude: Floats | 
     if spread <= (_BLANK_GREYS if image.dtype == np.uint8 and noise < 1 else 0) or (
         image.dtype != np.uint8 and spread < _SCENE_SIGMA * noise
     ):
-        return "the picture shows no scene; the lens may be covered"
-    if attitude is not None:
-        corners = [(x * camera.width, y * camera.height) for x in (0.1, 0.9) for y in (0.1, 0.9)]
-        down = camera.directions_body(corners) @ attitude[2]
+        return NO_SCENE
+    if expects_ground(camera, attitude):
         edges = cv2.norm(cv2.Laplacian(coarse, -1)[1:-1, 1:-1], cv2.NORM_INF)
-        if down.max() > _GROUND_DOWN and edges < _EDGE_SIGMA * noise:
-            return "ground should be in view and is not; the lens may be covered, or in cloud"
+        if edges < _EDGE_SIGMA * noise:
+            return NO_GROUND
     return None
 
 

@@ -1,33 +1,16 @@
 """The network that says which hot points are aircraft or birds."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from airwatch.core.arrays import Floats
 from airwatch.engines.backends import Model
+from airwatch.engines.imaging.candidates import OFFSET_UNIT_PX, Candidate
 from airwatch.engines.imaging.hotspots import Hotspots, Pyramid
 from airwatch.engines.thermal.crops import CROP_SHAPE, crop_scale, cut_crops
 
 BATCH = 32  # hot points verified in each frame
-CLASSES = ("airplane", "helicopter", "drone", "bird")
-OFFSET_UNIT_PX = 4.0
 
 _HOPELESS_LOGIT = -4.0
 _SURE_LOGIT = 3.0
-
-
-class Candidate(NamedTuple):
-    """One object in one frame, as the verifier judged it."""
-
-    x: float  # its centre, in pixel indices
-    y: float
-    w: float  # a loose box
-    h: float
-    logit: float  # log odds that it is something that flies
-    class_shares: Floats
-    peak_px: tuple[float, float]  # the hot point that it was found by
-    salience: float  # of the most striking hot point on it
 
 
 def verify(pyramid: Pyramid, spots: Hotspots, model: Model) -> list[Candidate]:

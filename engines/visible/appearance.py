@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from airwatch.core.arrays import Array, Floats
+from airwatch.engines.imaging.candidates import Candidate
 from airwatch.engines.visible.contrast import ColourPyramid
-from airwatch.engines.visible.verifier import Candidate
 
 _BODY_PX = (3, 2)  # when the whole object is `_TEMPLATE_PX` wide
 _TEMPLATE_PX = 24
@@ -19,7 +19,9 @@ _MEMORY = 0.1
 
 def body_colour(pyramid: ColourPyramid, seen: Candidate) -> Floats:
     """At the very centre, where there is no background."""
-    return np.array(cv2.mean(_cut(pyramid, complex(seen.x, seen.y), seen.width_px / _TEMPLATE_PX, _BODY_PX))[:3])
+    return np.array(
+        cv2.mean(_cut(pyramid, complex(seen.x, seen.y), seen.width_px / _TEMPLATE_PX, _BODY_PX))[:3]
+    )
 
 
 class Paint:
@@ -30,7 +32,10 @@ class Paint:
         """In standard deviations, squared."""
         error, grey = colour - self._colour, (colour.sum() + self._colour.sum()) / 6
         shade = error.sum() / 3
-        return float((shade / (_SHADE_GREYS + _SHADE_SHARE * grey)) ** 2 + ((error - shade) ** 2).sum() / 3 / _HUE_GREYS**2)
+        return float(
+            (shade / (_SHADE_GREYS + _SHADE_SHARE * grey)) ** 2
+            + ((error - shade) ** 2).sum() / 3 / _HUE_GREYS**2
+        )
 
     def learn(self, colour: Floats) -> None:
         self._colour = self._colour + _MEMORY * (colour - self._colour)
@@ -41,7 +46,9 @@ class Template:
 
     def __init__(self, pyramid: ColourPyramid, seen: Candidate) -> None:
         self._seen, self._scale = seen, max(seen.width_px / _TEMPLATE_PX, 0.5)
-        self._size = tuple(min(max(round(side / self._scale), 7), 2 * _TEMPLATE_PX) for side in (seen.w, seen.h))
+        self._size = tuple(
+            min(max(round(side / self._scale), 7), 2 * _TEMPLATE_PX) for side in (seen.w, seen.h)
+        )
         self._picture = _cut(pyramid, complex(seen.x, seen.y), self._scale, self._size)
 
     def find(self, pyramid: ColourPyramid, near: complex, within_px: float) -> Candidate | None:

@@ -5,6 +5,7 @@ import numpy as np
 
 from airwatch.core.arrays import Array, Floats
 from airwatch.core.camera import Camera
+from airwatch.engines.imaging.blindness import NO_GROUND, NO_SCENE, expects_ground
 from airwatch.engines.visible.contrast import ColourPyramid
 
 _LEVEL = 3
@@ -12,7 +13,6 @@ _DARK, _BURNT = 28, 251  # of the brightest of a pixel's colours, and of the dim
 _BLIND_SHARE = 0.97
 _EDGE_GREYS = 4.0
 _DIMMEST_SKY, _WARMEST_SKY = 70, 12  # its blue, and its red less its blue
-_GROUND_DOWN = 0.03
 
 
 def exposed(pyramid: ColourPyramid) -> Array:
@@ -26,9 +26,15 @@ def no_light(pyramid: ColourPyramid) -> str | None:
     dark, burnt = (cv2.countNonZero(mask) / mask.size for mask in _badly_exposed(pyramid))
     if dark + burnt < _BLIND_SHARE:
         first = pyramid[_LEVEL][0, 0].astype(float)
-        blank = cv2.inRange(pyramid[_LEVEL], first, first).all() and cv2.inRange(pyramid[0], first, first).all()
+        blank = (
+            cv2.inRange(pyramid[_LEVEL], first, first).all() and cv2.inRange(pyramid[0], first, first).all()
+        )
         return "the picture is blank" if blank else None
-    return "the picture is dark: it is night, or the lens is covered" if dark > burnt else "the camera is dazzled"
+    return (
+        "the picture is dark: it is night, or the lens is covered"
+        if dark > burnt
+        else "the camera is dazzled"
+    )
 
 
 def no_scene(pyramid: ColourPyramid, camera: Camera, attitude: Floats | None) -> str | None:
@@ -38,14 +44,12 @@ def no_scene(pyramid: ColourPyramid, camera: Camera, attitude: Floats | None) ->
         return None
     blue, _, red = cv2.mean(small)[:3]
     if blue < _DIMMEST_SKY or red - blue > _WARMEST_SKY:
-        return "the picture shows no scene; the lens may be covered"
-    if attitude is not None:
-        corners = [(x * camera.width, y * camera.height) for x in (0.1, 0.9) for y in (0.1, 0.9)]
-        if (camera.directions_body(corners) @ attitude[2]).max() > _GROUND_DOWN:
-            return "ground should be in view and is not; the lens may be covered, or in cloud"
-    return None
+        return NO_SCENE
+    return NO_GROUND if expects_ground(camera, attitude) else None
 
 
 def _badly_exposed(pyramid: ColourPyramid) -> tuple[Array, Array]:
     small = pyramid[_LEVEL]
-    return cv2.inRange(small, np.zeros(3), np.full(3, _DARK, float)), cv2.inRange(small, np.full(3, _BURNT, float), np.full(3, 255.0))
+    return cv2.inRange(small, np.zeros(3), np.full(3, _DARK, float)), cv2.inRange(
+        small, np.full(3, _BURNT, float), np.full(3, 255.0)
+    )

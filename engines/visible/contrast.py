@@ -12,12 +12,16 @@ from airwatch.engines.imaging.hotspots import SEARCHED_LEVELS, Pyramid
 # 8-bit BGR. A pixel is the mean of four below it, which takes a sixth of the time of a Gaussian pyramid.
 ColourPyramid = tuple[Array, ...]
 
+SIZE_BONUS = 1.4  # ground has countless specks, and few things as large as a near drone
+
 _SURROUND_LEVELS = 2
 _INHERITED = 0.6  # of the finer level's heat: dark and light parts of one object cancel at a coarser one
 
 
 def colour_pyramid(image: Array) -> ColourPyramid:
-    levels: list[Array] = [np.require(image, requirements=["C", "W"])]  # the layout that kernels are compiled for
+    levels: list[Array] = [
+        np.require(image, requirements=["C", "W"])
+    ]  # the layout that kernels are compiled for
     for _ in range(SEARCHED_LEVELS + _SURROUND_LEVELS - 1):
         levels.append(_halved(levels[-1]))
     return tuple(levels)

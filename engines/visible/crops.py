@@ -47,12 +47,18 @@ def _cut(pyramid: ColourPyramid, probes: Floats, columns: Array, shares: Floats3
             image, shrink = pyramid[level], 1 / (1 << level)
             last_row, last_column = image.shape[0] - 1, image.shape[1] - 1
             for column in range(CROP_PX):
-                x = min(max((probes[n, 0] + 0.5 + (column - middle) * scale) * shrink - 0.5, 0.0), last_column)
+                x = min(
+                    max((probes[n, 0] + 0.5 + (column - middle) * scale) * shrink - 0.5, 0.0), last_column
+                )
                 columns[0, column], columns[1, column] = int(x), min(int(x) + 1, last_column)
                 shares[column] = x - int(x)
             for row in range(CROP_PX):
                 y = min(max((probes[n, 1] + 0.5 + (row - middle) * scale) * shrink - 0.5, 0.0), last_row)
-                upper, lower, down = np.uint32(y), np.uint32(min(int(y) + 1, last_row)), np.float32(y - int(y))
+                upper, lower, down = (
+                    np.uint32(y),
+                    np.uint32(min(int(y) + 1, last_row)),
+                    np.float32(y - int(y)),
+                )
                 for column in range(CROP_PX):
                     left, right, across = columns[0, column], columns[1, column], shares[column]
                     for k in range(3):

@@ -1,6 +1,5 @@
 """From a colour camera's frames to detections, and to the leader among them."""
 
-import math
 from collections import Counter
 
 import cv2
@@ -11,24 +10,23 @@ from airwatch.core.camera import Camera
 from airwatch.core.clock import SECOND
 from airwatch.core.observations.base import Cue
 from airwatch.core.observations.leader import LeaderCue, LeaderSighting
-from airwatch.core.settings.visible import VisibleSettings
+from airwatch.core.settings.detector import DetectorSettings
 from airwatch.engines.backends import Model
+from airwatch.engines.imaging.candidates import Candidate
+from airwatch.engines.imaging.detector import Detector, Findings
 from airwatch.engines.imaging.evidence import Trail
-from airwatch.engines.imaging.hotspots import Hotspots, find_hotspots
 from airwatch.engines.imaging.motion import Motion
 from airwatch.engines.imaging.outline import Outline
-from airwatch.engines.thermal.detector import _CUED_ALLOWANCE, _CUED_HITS, Detector, Findings
 from airwatch.engines.visible.blindness import exposed
-from airwatch.engines.visible.contrast import ColourPyramid, contrast_pyramid
+from airwatch.engines.visible.contrast import SIZE_BONUS, ColourPyramid, contrast_pyramid
 from airwatch.engines.visible.crops import fitting_scale, probes_at
 from airwatch.engines.visible.lock import LeaderLock
-from airwatch.engines.visible.verifier import BATCH, MAX_CANDIDATES, Candidate, verify
+from airwatch.engines.visible.verifier import BATCH, MAX_CANDIDATES, verify
 
 SWEEP_PERIOD_NS = SECOND // 2
 
 _SEARCH_PROBES = 8 * BATCH
 _FOLLOWED_LOGIT = -2.5
-_MOTION_WIDTH_PX = 160
 _SPECK_PX = 12
 
 # In log odds.
@@ -40,12 +38,16 @@ _GROUND_DOUBT_PX, _MAX_GROUND_DOUBT = 60.0, 4.0
 class ColourDetector(Detector):
     """While it holds a lock, it sweeps the frame twice a second, and between sweeps looks only at what it knows."""
 
-    def __init__(self, camera: Camera, settings: VisibleSettings, model: Model, counters: Counter[str]) -> None:
+    def __init__(
+        self, camera: Camera, settings: DetectorSettings, model: Model, counters: Counter[str]
+    ) -> None:
         super().__init__(camera, settings, model, counters)
         self._lock: LeaderLock | None = None
         self._swept_ns = self._period_ns = 0
         self._swept: Array = np.zeros((1, 1), bool)
-        self._corners_px = self._swept_corners_px = np.array([(0, 0), (camera.width, 0), (0, camera.height)], float)
+        self._corners_px = self._swept_corners_px = np.array(
+            [(0, 0), (camera.width, 0), (0, camera.height)], float
+        )
         self._crowded = False
 
     def lock_for(self, cue: LeaderCue | None) -> LeaderLock | None:
@@ -62,43 +64,48 @@ class ColourDetector(Detector):
         self, t_ns: int, pyramid: ColourPyramid, sky_mask: Array | None, attitude: Floats | None, cue: Cue
     ) -> tuple[Findings, LeaderSighting | None]:
         """With a `sky_mask`, the whole frame is swept."""
-        dt_s = math.inf if self._last_ns is None else (t_ns - self._last_ns) / SECOND
-        self._last_ns = t_ns
-        motion = self._motion.measure(pyramid if attitude is not None else _small_greys(pyramid), self.camera, attitude)
-        followed, cues = self._evidence.predict(motion, dt_s), self._cue_circles(attitude, cue.expected)
+        dt_s, motion, followed = self._advance(t_ns, pyramid, attitude)
+        cues = self._cue_circles(attitude, cue.expected)
         lock, probes, favoured = self.lock_for(cue.leader), [self._trail_probes()], [followed, cues]
         if lock and cue.leader:
             lock.predict(t_ns, min(dt_s, 60), motion, cue.leader, attitude)
             if region := lock.region:
                 probes.append(region.probes())
-                favoured.append(np.array([[region.centre.real, region.centre.imag, region.radius_px]], np.float32))
+                favoured.append(
+                    np.array([[region.centre.real, region.centre.imag, region.radius_px]], np.float32)
+                )
         if sky_mask is not None:
-            probes.append(self._sweep(t_ns, pyramid, sky_mask, np.concatenate(favoured), sum(map(len, probes))))
+            probes.append(
+                self._sweep(t_ns, pyramid, sky_mask, np.concatenate(favoured), sum(map(len, probes)))
+            )
         candidates = [c for c in verify(pyramid, np.concatenate(probes), self._model) if self._in_view(c)]
-        sighting, leader = lock.update(t_ns, candidates, pyramid, cue.leader) if lock and cue.leader else (None, None)
+        sighting, leader = (
+            lock.update(t_ns, candidates, pyramid, cue.leader) if lock and cue.leader else (None, None)
+        )
         judged = [self._judged(c, c is leader) for c in candidates]
-        trails = self._evidence.update(judged)
         crowded = self._crowded or len(candidates) >= MAX_CANDIDATES
-        self._counters["crowded_frames"] += crowded
-        self._counters["trails_dropped"] = self._evidence.trails_dropped
+        trails = self._pool(judged, crowded)
         self._counters["rivals_dropped"] = lock.rivals.dropped if lock else 0
         detections = self._report(t_ns / SECOND, trails, pyramid[0], cues.tolist())
-        return Findings(detections, self._swept if sky_mask is not None else self._still_swept(motion), crowded), sighting
+        return Findings(
+            detections, self._swept if sky_mask is not None else self._still_swept(motion), crowded
+        ), sighting
 
     def _trail_probes(self) -> Floats:
-        trails = [t for t in self._evidence._trails if t.evidence > _FOLLOWED_LOGIT][:MAX_CANDIDATES]
+        trails = [t for t in self._evidence.trails if t.evidence > _FOLLOWED_LOGIT][:MAX_CANDIDATES]
         return np.array([(t.x, t.y, fitting_scale(t.candidate.width_px)) for t in trails]).reshape(-1, 3)
 
-    def _sweep(self, t_ns: int, pyramid: ColourPyramid, sky_mask: Array, favoured: Floats32, spent: int) -> Floats:
+    def _sweep(
+        self, t_ns: int, pyramid: ColourPyramid, sky_mask: Array, favoured: Floats32, spent: int
+    ) -> Floats:
         self._area.set_sky(sky_mask)
         count = _SEARCH_PROBES - spent % BATCH
-        spots = find_hotspots(contrast_pyramid(pyramid), count + 1, self._area.priority, favoured)
-        self._crowded = len(spots.x) > count and self._is_striking(spots, count)
+        spots, self._crowded = self._propose(contrast_pyramid(pyramid), count, favoured, SIZE_BONUS)
         cells = self._area.searched(None)
         lit = cv2.resize(exposed(pyramid).astype(np.float32), cells.shape[::-1], interpolation=cv2.INTER_AREA)
         self._swept, self._swept_ns, self._swept_corners_px = cells & (lit > 0.75), t_ns, self._corners_px
         self._counters["sweeps"] += 1
-        return probes_at(Hotspots(*(column[:count] for column in spots)))
+        return probes_at(spots)
 
     def _still_swept(self, motion: Motion) -> Array:
         """The last sweep's cells, moved with the sky. What has come into view since is not among them."""
@@ -107,9 +114,14 @@ class ColourDetector(Detector):
             return np.zeros_like(self._swept)
         size = self._swept.shape[::-1]
         cells_per_px = np.divide(size, (self.camera.width, self.camera.height))
-        then, now = ((corners * cells_per_px - 0.5).astype(np.float32) for corners in (self._corners_px, self._swept_corners_px))
+        then, now = (
+            (corners * cells_per_px - 0.5).astype(np.float32)
+            for corners in (self._corners_px, self._swept_corners_px)
+        )
         warp = cv2.getAffineTransform(then, now)
-        return np.asarray(cv2.warpAffine(self._swept.view(np.uint8), warp, size, flags=cv2.INTER_NEAREST), bool)
+        return np.asarray(
+            cv2.warpAffine(self._swept.view(np.uint8), warp, size, flags=cv2.INTER_NEAREST), bool
+        )
 
     def _judged(self, seen: Candidate, is_leader: bool) -> Candidate:
         """The lock is evidence enough for the leader. On the ground, the smaller a thing is the more it is doubted."""
@@ -118,45 +130,24 @@ class ColourDetector(Detector):
         ground_doubt = min(_GROUND_DOUBT_PX / seen.width_px, _MAX_GROUND_DOUBT) * self._on_ground(seen)
         return seen._replace(logit=seen.logit - _EVEN_LOGIT - ground_doubt)
 
-    def _on_ground(self, c):
-        return all(self._area.priority_at(c.x, y) < 1 for y in (c.y, c.y - c.h / 2))
-
     def _in_view(self, seen: Candidate) -> bool:
         inside = -1 < seen.x < self.camera.width and -1 < seen.y < self.camera.height
         return inside and self._area.priority_at(seen.x, seen.y) > 0
 
-    def _report(self, t_s, trails, image, cues):
-        detections = []
-        for trail in trails:
-            if trail.logit < self._threshold - _CUED_ALLOWANCE:
-                break
-            if trail.on_sensor and trail.candidate.width_px < _SPECK_PX:
-                self._counters["blemishes"] += 1
-                continue
-            near = [cue for cue in cues if math.dist(cue[:2], (trail.x, trail.y)) <= cue[2]]
-            faint = trail.logit < self._threshold
-            if not faint or (near and trail.hits >= _CUED_HITS):
-                detections.append(self._detection(t_s, trail, _outline(trail, image), faint))
-                cues = [cue for cue in cues if cue not in near[:1]]
-        return detections
+    def _is_blemish(self, trail: Trail, image: Array) -> bool:
+        """Dust. A gimbal holds a whole aircraft as still."""
+        return trail.on_sensor and trail.candidate.width_px < _SPECK_PX
 
-
-def _outline(trail: Trail, image: Array) -> Outline:
-    """Place and size are the network's. Its contrast, summed, shows a bird's wingbeats."""
-    seen = trail.candidate
-    side = 2 * round(0.6 * max(seen.w, seen.h)) + 7
-    patch = cv2.getRectSubPix(image, (side, side), (seen.x, seen.y))
-    rim = np.concatenate([patch[0], patch[-1]])
-    background = np.sort(rim, axis=0)[side].astype(float)
-    contrast = cv2.cvtColor(cv2.absdiff(patch, background), cv2.COLOR_BGR2GRAY)
-    noise = max(float(contrast[[0, -1]].mean()), 1.0)
-    flux = cv2.sumElems(cv2.subtract(contrast, np.full(1, 2 * noise)))[0]
-    return Outline(seen.x, seen.y, min(seen.width_px, 1.3 * max(seen.w, seen.h)), flux, float(contrast.max()) / noise)
-
-
-def _small_greys(pyramid: ColourPyramid) -> tuple[Array, ...]:
-    """Motion is measured on the first level that is small enough, so the larger ones can stay as they are."""
-    return tuple(
-        level if level.shape[1] > _MOTION_WIDTH_PX else cv2.cvtColor(level, cv2.COLOR_BGR2GRAY).astype(np.float32)
-        for level in pyramid
-    )
+    def _outline(self, trail: Trail, image: Array) -> Outline:
+        """Place and size are the network's. Its contrast, summed, shows a bird's wingbeats."""
+        seen = trail.candidate
+        side = 2 * round(0.6 * max(seen.w, seen.h)) + 7
+        patch = cv2.getRectSubPix(image, (side, side), (seen.x, seen.y))
+        rim = np.concatenate([patch[0], patch[-1]])
+        background = np.sort(rim, axis=0)[side].astype(float)
+        contrast = cv2.cvtColor(cv2.absdiff(patch, background), cv2.COLOR_BGR2GRAY)
+        noise = max(float(contrast[[0, -1]].mean()), 1.0)
+        flux = cv2.sumElems(cv2.subtract(contrast, np.full(1, 2 * noise)))[0]
+        return Outline(
+            seen.x, seen.y, min(seen.width_px, 1.3 * max(seen.w, seen.h)), flux, float(contrast.max()) / noise
+        )

@@ -1,42 +1,33 @@
 """The colour engine: one frame in; detections, the searched sky and the leader out."""
 
-from collections import Counter
-
 import numpy as np
 from msgspec.structs import replace
 
 from airwatch.core.arrays import Array
-from airwatch.core.camera import Lens
 from airwatch.core.observations.base import Cue
-from airwatch.core.observations.camera import CameraObservation, View
+from airwatch.core.observations.camera import CameraObservation
 from airwatch.core.observations.leader import LeaderSighting
 from airwatch.core.samples import Sample
 from airwatch.core.settings.inference import InferenceSettings
 from airwatch.core.settings.visible import VisibleSettings
-from airwatch.engines.backends import load_model
-from airwatch.engines.horizon.finder import SkyFinder
+from airwatch.engines.imaging.engine import CameraEngine, blind
 from airwatch.engines.imaging.hotspots import find_hotspots
 from airwatch.engines.imaging.motion import attitude_at
-from airwatch.engines.thermal.blindness import no_picture
-from airwatch.engines.thermal.engine import _COUNTERS, ThermalEngine, _blind, _shortfall
 from airwatch.engines.visible.blindness import no_light, no_scene
 from airwatch.engines.visible.contrast import colour_pyramid, contrast_pyramid
 from airwatch.engines.visible.detector import ColourDetector
 from airwatch.engines.visible.verifier import verify
 
+_PIXEL_M = 1.2  # a light aircraft then spans eight pixels
 
-class VisibleEngine(ThermalEngine):
+
+class VisibleEngine(CameraEngine[ColourDetector]):
     def __init__(self, settings: VisibleSettings, inference: InferenceSettings) -> None:
-        self._settings, self._lens = settings, Lens(settings)
-        self._model = load_model("visible", settings.model, inference)
-        self._sky = SkyFinder(settings, inference)
-        self.backend = self._model.backend
+        super().__init__(settings, inference)
         pyramid = colour_pyramid(np.zeros((64, 64, 3), np.uint8))
         find_hotspots(contrast_pyramid(pyramid), 1)
         verify(pyramid, np.ones((1, 3)), self._model)
-        self._counters = Counter[str](dict.fromkeys((*_COUNTERS, "sweeps"), 0))
-        self._detector = self._image = self._last = None
-        self._last_ns = self._blind_ns = 0
+        self._counters.update(sweeps=0, rivals_dropped=0)
 
     def observe(self, sample: Sample, cue: Cue) -> CameraObservation:
         seen, order = super().observe(sample, cue), cue.leader
@@ -51,8 +42,8 @@ class VisibleEngine(ThermalEngine):
     def _look(self, sample: Sample, previous: Array | None, cue: Cue) -> CameraObservation:
         image, t_ns = sample.data, sample.t_ns
         pyramid = colour_pyramid(image)
-        if reason := no_light(pyramid) or no_picture(pyramid[3][..., 1].copy(), None):
-            return _blind(sample, reason)
+        if reason := no_light(pyramid):
+            return blind(sample, reason)
         if self._detector is None:
             camera = self._lens.camera(image.shape[1], image.shape[0])
             self._detector = ColourDetector(camera, self._settings, self._model, self._counters)
@@ -60,20 +51,5 @@ class VisibleEngine(ThermalEngine):
         sky = self._sky.find(image, camera, cue) if self._detector.sweep_due(t_ns, cue.leader) else None
         found, sighting = self._detector.look(t_ns, pyramid, sky.mask if sky else None, attitude, cue)
         if not found.detections and (reason := no_scene(pyramid, camera, attitude)):
-            return _blind(sample, reason)
-        view = View(
-            camera=camera,
-            searched=[row.tobytes().decode() for row in found.searched + np.uint8(ord("0"))],
-            range_m=min(1.2 * camera.fx, 5000),
-        )
-        reason = _shortfall(found)
-        return CameraObservation(
-            t_ns=t_ns,
-            frame=sample.seq,
-            state="degraded" if reason else "ok",
-            reason=reason,
-            view=view,
-            detections=found.detections,
-            horizon=sky and sky.horizon,
-            leader=sighting,
-        )
+            return blind(sample, reason)
+        return replace(self._seen(sample, camera, found, sky and sky.horizon, _PIXEL_M), leader=sighting)

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from airwatch.engines.imaging.candidates import Candidate
 from airwatch.engines.imaging.motion import Motion
-from airwatch.engines.visible.verifier import Candidate
 
 # An object's agility in pixels goes with its size in pixels, so these are in its own widths.
 _MANOEUVRE_PS3 = 25.0  # the spectral density of its acceleration against ours, squared
@@ -46,7 +46,9 @@ class ImageFilter:
         turned_px, noise = abs(carried - self.place), _MANOEUVRE_PS3 * self._unit_px**2 * dt_s
         self.velocity *= (beside - carried) * math.exp(-dt_s / _COAST_S * (self.unseen_s > 0))
         self.place = carried + self.velocity * dt_s
-        shake = (_SHAKE_PX2_PS if motion.known else _UNKNOWN_SHAKE_PX2_PS) * dt_s + (_TURN_ERROR * turned_px) ** 2
+        shake = (_SHAKE_PX2_PS if motion.known else _UNKNOWN_SHAKE_PX2_PS) * dt_s + (
+            _TURN_ERROR * turned_px
+        ) ** 2
         self._pp += dt_s * (2 * self._pv + dt_s * self._vv) + noise * dt_s**2 / 3 + shake
         self._pv += dt_s * self._vv + noise * dt_s / 2
         self._vv += noise

@@ -3,11 +3,10 @@
 import math
 
 from airwatch.core.arrays import Floats
+from airwatch.engines.imaging.candidates import CLASSES, Candidate
 from airwatch.engines.imaging.motion import Motion
-from airwatch.engines.thermal.verifier import CLASSES
 from airwatch.engines.visible.appearance import Paint
 from airwatch.engines.visible.filter import ImageFilter
-from airwatch.engines.visible.verifier import Candidate
 
 MAX_RIVALS = 8
 
@@ -24,7 +23,11 @@ class Identity:
     """One object's motion, size, colour and kind."""
 
     def __init__(self, first: Candidate, colour: Floats) -> None:
-        self.filter, self._paint, self._bird = ImageFilter(first), Paint(colour), float(first.class_shares[_BIRD])
+        self.filter, self._paint, self._bird = (
+            ImageFilter(first),
+            Paint(colour),
+            float(first.class_shares[_BIRD]),
+        )
         self.hits = 1
 
     def unlikeness(self, seen: Candidate, colour: Floats) -> float:
@@ -62,7 +65,9 @@ class Rivals:
     def predict(self, motion: Motion, dt_s: float) -> None:
         for rival in self._known:
             rival.filter.predict(motion, dt_s)
-        self._known = [r for r in self._known if r.filter.unseen_s < min(_RIVAL_MEMORY_S, 0.1 * r.hits + dt_s)]
+        self._known = [
+            r for r in self._known if r.filter.unseen_s < min(_RIVAL_MEMORY_S, 0.1 * r.hits + dt_s)
+        ]
 
     def own(self, seen: Candidate, colour: Floats) -> bool:
         return any(math.isfinite(rival.cost(seen, colour)) for rival in self._established)
@@ -70,26 +75,36 @@ class Rivals:
     def overlap(self, seen: Candidate) -> bool:
         return any(rival.touches(seen) for rival in self._established)
 
-    def contest(self, leader: Identity, candidates: list[Candidate], colours: list[Floats], least_logit: float) -> int | None:
+    def contest(
+        self, leader: Identity, candidates: list[Candidate], colours: list[Floats], least_logit: float
+    ) -> int | None:
         """The candidate that is the leader. None also if a rival explains it nearly as well: two have merged."""
         pairs = list(zip(candidates, colours, strict=True))
-        costs = [leader.cost(seen, colour) if seen.logit > least_logit else math.inf for seen, colour in pairs]
+        costs = [
+            leader.cost(seen, colour) if seen.logit > least_logit else math.inf for seen, colour in pairs
+        ]
         theirs = [[rival.cost(*pair) for pair in pairs] for rival in self._established]
         for chosen in sorted(range(len(costs)), key=costs.__getitem__):
             if math.isfinite(costs[chosen]) and not any(_claims(rival, costs, chosen) for rival in theirs):
                 return chosen
         return None
 
-    def update(self, candidates: list[Candidate], colours: list[Floats], chosen: int | None, leader: Identity | None) -> None:
+    def update(
+        self, candidates: list[Candidate], colours: list[Floats], chosen: int | None, leader: Identity | None
+    ) -> None:
         """All but the `chosen` one may be rivals. With none chosen, what could be the leader is left in doubt."""
         free = {k for k in range(len(candidates)) if k != chosen}
         waiting = set(range(len(self._known)))
-        pairs = [(rival.cost(candidates[k], colours[k]), n, k) for n, rival in enumerate(self._known) for k in free]
+        pairs = [
+            (rival.cost(candidates[k], colours[k]), n, k) for n, rival in enumerate(self._known) for k in free
+        ]
         for cost, n, k in sorted(pairs):
             if math.isfinite(cost) and n in waiting and k in free:
                 waiting.remove(n)
                 free.remove(k)
-                if not (chosen is None and leader and leader.cost(candidates[k], colours[k]) < cost + _CLEAR_WIN):
+                if not (
+                    chosen is None and leader and leader.cost(candidates[k], colours[k]) < cost + _CLEAR_WIN
+                ):
                     self._known[n].see(candidates[k], colours[k])
         # Only what is seen beside the leader is surely not the leader.
         for k in sorted(free) if chosen is not None else ():

@@ -21,15 +21,14 @@ from airwatch.core.camera import Camera
 from airwatch.core.clock import SECOND
 from airwatch.core.geometry import as_vector
 from airwatch.core.observations.leader import LeaderCue, LeaderSighting, Lock
+from airwatch.engines.imaging.candidates import CLASSES, Candidate
 from airwatch.engines.imaging.motion import Motion
-from airwatch.engines.thermal.verifier import CLASSES
 from airwatch.engines.visible.appearance import Template, body_colour
 from airwatch.engines.visible.contrast import ColourPyramid
 from airwatch.engines.visible.crops import REACH_PX, fitting_scale
 from airwatch.engines.visible.filter import place_variance
 from airwatch.engines.visible.identity import Identity, Rivals
 from airwatch.engines.visible.ranging import measure_range
-from airwatch.engines.visible.verifier import Candidate
 
 Event = Literal["found", "confirmed", "tracked", "missed", "timed_out"]
 
@@ -101,7 +100,9 @@ class LeaderLock:
     def holding(self) -> bool:
         return self.state in ("detect", "track")
 
-    def predict(self, t_ns: int, dt_s: float, motion: Motion, cue: LeaderCue, attitude: Floats | None) -> None:
+    def predict(
+        self, t_ns: int, dt_s: float, motion: Motion, cue: LeaderCue, attitude: Floats | None
+    ) -> None:
         for identity in (self._leader, self._claim and self._claim.identity):
             if identity:
                 identity.filter.predict(motion, dt_s)
@@ -111,12 +112,16 @@ class LeaderLock:
         if self._cued and self.state in ("search", "lost"):
             region: Region | None = self._cued
         elif followed and followed.filter.unseen_s < _MEMORY_S:
-            region = Region(followed.filter.place, _GATE_SIGMAS * followed.filter.sigma_px, followed.filter.width_px)
+            region = Region(
+                followed.filter.place, _GATE_SIGMAS * followed.filter.sigma_px, followed.filter.width_px
+            )
         else:
             region = None
         self.region = region if region and cmath.isfinite(region.centre + region.radius_px) else None
 
-    def update(self, t_ns: int, candidates: list[Candidate], pyramid: ColourPyramid, cue: LeaderCue) -> tuple[LeaderSighting, Candidate | None]:
+    def update(
+        self, t_ns: int, candidates: list[Candidate], pyramid: ColourPyramid, cue: LeaderCue
+    ) -> tuple[LeaderSighting, Candidate | None]:
         """The sighting, and the candidate that it rests on if the detector gave it."""
         if self._out_of_time(t_ns):
             self._fire("timed_out")
@@ -175,7 +180,9 @@ class LeaderLock:
                 self._leader = claim.identity
                 self._fire("confirmed")
             return chosen
-        costs = [self._starting_cost(seen, colour, cue) for seen, colour in zip(candidates, colours, strict=True)]
+        costs = [
+            self._starting_cost(seen, colour, cue) for seen, colour in zip(candidates, colours, strict=True)
+        ]
         if not math.isfinite(min(costs, default=math.inf)):
             return None
         chosen = costs.index(min(costs))
@@ -203,7 +210,9 @@ class LeaderLock:
             self._fire("found")
         return chosen
 
-    def _take(self, t_ns: int, seen: Candidate, colour: Floats, pyramid: ColourPyramid, cue: LeaderCue) -> LeaderSighting:
+    def _take(
+        self, t_ns: int, seen: Candidate, colour: Floats, pyramid: ColourPyramid, cue: LeaderCue
+    ) -> LeaderSighting:
         assert self._leader is not None
         clear = not self.rivals.overlap(seen)
         whole = clear and self._leader.filter.size_distance(seen) < _HALF_HIDDEN
@@ -214,13 +223,19 @@ class LeaderLock:
         return self._sighting(t_ns, seen, measure_range(seen, cue.width_m, self._camera) if whole else None)
 
     def _track(self, t_ns: int, candidates: list[Candidate], pyramid: ColourPyramid) -> Candidate | None:
-        if not (self._leader and self._template and self.region) or t_ns - self._detected_ns > _TRACK_S * SECOND:
+        if (
+            not (self._leader and self._template and self.region)
+            or t_ns - self._detected_ns > _TRACK_S * SECOND
+        ):
             return None
         seen = self._template.find(pyramid, self.region.centre, self.region.radius_px)
         if seen is None or not math.isfinite(self._leader.cost(seen, body_colour(pyramid, seen))):
             return None
         # What the detector saw there and the lock refused is something else.
-        if self.rivals.overlap(seen) or any(c.logit > _STARTING_LOGIT and Region(complex(seen.x, seen.y), 0, None).holds(c) for c in candidates):
+        if self.rivals.overlap(seen) or any(
+            c.logit > _STARTING_LOGIT and Region(complex(seen.x, seen.y), 0, None).holds(c)
+            for c in candidates
+        ):
             return None
         self._leader.filter.correct(seen)
         return seen

@@ -3,7 +3,7 @@
 import math
 
 from airwatch.core.camera import Camera
-from airwatch.engines.visible.verifier import Candidate
+from airwatch.engines.imaging.candidates import Candidate
 
 _LEAST_WIDTH_PX = 10.0
 _SHAPE_SIGMA = 0.05  # an airframe that the network has not met reads a little wide or narrow, for good

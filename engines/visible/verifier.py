@@ -1,13 +1,12 @@
 """The network's two looks: one at every probe, and a second, cut to fit, at whatever the first found."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from airwatch.core.arrays import Array, Floats
 from airwatch.engines.backends import Model
-from airwatch.engines.thermal.verifier import CLASSES, OFFSET_UNIT_PX
+from airwatch.engines.imaging.candidates import CLASSES, OFFSET_UNIT_PX, Candidate
 from airwatch.engines.visible.contrast import ColourPyramid
 from airwatch.engines.visible.crops import CROP_SHAPE, FITTED_PX, MIN_SCALE, cut_crops
 
@@ -19,22 +18,18 @@ _HOPELESS_LOGIT = -2.0
 _SURE_LOGIT = 2.5
 # Shifts and zooms of the second look. Several views of one object average out some of the network's error.
 _VIEWS = np.array(
-    [(0, 0, 1), (1, 1, 0.9), (-1, -1, 1.1), (1, -1, 1.05), (-1, 1, 0.95), (0, 1, 1.15), (0, -1, 0.85), (1, 0, 1)]
+    [
+        (0, 0, 1),
+        (1, 1, 0.9),
+        (-1, -1, 1.1),
+        (1, -1, 1.05),
+        (-1, 1, 0.95),
+        (0, 1, 1.15),
+        (0, -1, 0.85),
+        (1, 0, 1),
+    ]
 )
 _X, _Y, _W, _H, _WIDTH, _SIGMA, _LOGIT = range(7)  # and then each class's share
-
-
-class Candidate(NamedTuple):
-    x: float
-    y: float
-    w: float
-    h: float
-    logit: float
-    class_shares: Floats
-    peak_px: tuple[float, float]
-    width_px: float
-    width_sigma: float
-    salience: float = math.inf
 
 
 def verify(pyramid: ColourPyramid, probes: Floats, model: Model) -> list[Candidate]:
@@ -76,7 +71,9 @@ def _distinct(found: Floats) -> Floats:
     """Without hopeless rows, or those that lie inside a better one. Of sure views, the widest has seen the most."""
     found = found[found[:, _LOGIT] > _HOPELESS_LOGIT]
     logits = found[:, _LOGIT]
-    ranks = np.minimum(logits, _SURE_LOGIT) + (0.05 * logits + np.log(found[:, _WIDTH])) * (logits > _SURE_LOGIT)
+    ranks = np.minimum(logits, _SURE_LOGIT) + (0.05 * logits + np.log(found[:, _WIDTH])) * (
+        logits > _SURE_LOGIT
+    )
     found = found[np.argsort(-ranks, kind="stable")]
     reach_px = np.maximum(found[:, None, _W : _H + 1], found[:, _W : _H + 1]) / 2 + 2
     same = np.asarray((np.abs(found[:, None, :2] - found[:, :2]) < reach_px).all(axis=2)).tolist()

@@ -42,7 +42,9 @@ def test_rtsp_frames_come_in_colour_with_their_times_of_capture():
         assert link.error is None
     times_ns, images = zip(*link.samples[:20], strict=True)
     assert np.abs(images[0][40:].astype(int) - ORANGE).max() <= 6
-    late_ms = [(t_ns - server.captured_ns[number_of(i)]) / MS for t_ns, i in zip(times_ns, images, strict=True)]
+    late_ms = [
+        (t_ns - server.captured_ns[number_of(i)]) / MS for t_ns, i in zip(times_ns, images, strict=True)
+    ]
     assert min(late_ms) > -2
     assert np.median(late_ms) < 50
 
@@ -160,7 +162,9 @@ def test_uvc_frames_come_in_colour_and_torn_ones_are_dropped(read_webcam, format
 
 
 def test_a_missing_encoding_is_named(read_webcam):
-    assert "does not offer MJPG; check `encoding`" in str(read_webcam(Webcam(["YUYV"]), encoding="mjpeg").error)
+    assert "does not offer MJPG; check `encoding`" in str(
+        read_webcam(Webcam(["YUYV"]), encoding="mjpeg").error
+    )
 
 
 def test_a_ring_keeps_its_colour_and_names_the_size_that_it_needs():

@@ -10,11 +10,11 @@ from airwatch.core.camera import Camera
 from airwatch.core.clock import SECOND
 from airwatch.core.geometry import as_vector, rotation_from_euler
 from airwatch.core.observations.leader import LeaderCue
+from airwatch.engines.imaging.candidates import Candidate
 from airwatch.engines.imaging.motion import MotionMeter
 from airwatch.engines.visible.contrast import colour_pyramid
 from airwatch.engines.visible.lock import LeaderLock
 from airwatch.engines.visible.ranging import measure_range
-from airwatch.engines.visible.verifier import Candidate
 
 CAMERA = Camera.from_hfov(320, 240, 60)
 DRONE, BIRD = np.array([0, 0, 1.0, 0]), np.array([0, 0, 0, 1.0])
@@ -23,7 +23,11 @@ LEVEL = np.eye(3)
 
 
 def thing(x, y=120.0, width_px=30.0, kind=DRONE, paint=BLACK, detected=True):
-    return Candidate(x, y, width_px, width_px / 3, 5.0, kind, (x, y), width_px=width_px, width_sigma=0.05), paint, detected
+    return (
+        Candidate(x, y, width_px, width_px / 3, 5.0, kind, (x, y), width_px=width_px, width_sigma=0.05),
+        paint,
+        detected,
+    )
 
 
 class Rig:
@@ -38,7 +42,9 @@ class Rig:
             cv2.ellipse(image, ((seen.x, seen.y), (seen.w, seen.h), 0), paint, -1)
         pyramid = colour_pyramid(image)
         self.lock.predict(t_ns, 1 / 30, self._meter.measure(pyramid, CAMERA, attitude), self.cue, attitude)
-        return self.lock.update(t_ns, [seen for seen, _, detected in things if detected], pyramid, self.cue)[0]
+        return self.lock.update(t_ns, [seen for seen, _, detected in things if detected], pyramid, self.cue)[
+            0
+        ]
 
     def steps(self, count, *things):
         return [self.step(*things).lock for _ in range(count)]
@@ -95,7 +101,9 @@ def test_a_hidden_leader_is_coasted_on_lost_and_regained():
 
 
 @pytest.mark.parametrize(
-    "other", [thing(165, paint=RED), thing(165, kind=BIRD), thing(165, width_px=200)], ids=["paint", "bird", "size"]
+    "other",
+    [thing(165, paint=RED), thing(165, kind=BIRD), thing(165, width_px=200)],
+    ids=["paint", "bird", "size"],
 )
 def test_something_unlike_a_hidden_leader_does_not_take_its_place(other):
     rig = locked(thing(160))
@@ -129,7 +137,10 @@ def test_the_prediction_turns_with_the_camera():
 
 def test_a_leader_left_behind_the_camera_is_lost():
     rig = locked(thing(160))
-    assert [rig.step(thing(160), attitude=rotation_from_euler(0, 0, 3)).lock for _ in range(40)][::39] == ["coast", "lost"]
+    assert [rig.step(thing(160), attitude=rotation_from_euler(0, 0, 3)).lock for _ in range(40)][::39] == [
+        "coast",
+        "lost",
+    ]
 
 
 def test_blind_frames_end_in_a_lost_lock():

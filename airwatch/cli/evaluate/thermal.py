@@ -1,3 +1,4 @@
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -26,7 +27,8 @@ def evaluate(
     model
         A model from `airwatch train thermal`, in place of the shipped one.
     """
-    from airwatch.lab.imaging.evaluate import score_empty, score_erased, score_labelled
+    from airwatch.lab.imaging.evaluate import score_footage
+    from airwatch.lab.imaging.watch import file_settings
     from airwatch.lab.thermal.approach import score_approach
     from airwatch.lab.thermal.faint import score_faint
 
@@ -34,8 +36,8 @@ def evaluate(
         raise InputError("Give a folder of footage, or else `--trial approach`, which is simulated.")
     if folder is None:
         scores = score_approach(model)
-    elif trial in ("labelled", "shaken"):
-        scores = score_labelled(folder, model, shaken=trial == "shaken")
+    elif trial == "faint":
+        scores = score_faint(folder, model)
     else:
-        scores = {"erased": score_erased, "empty": score_empty, "faint": score_faint}[trial](folder, model)
+        scores = score_footage(trial, folder, partial(file_settings, model=model))
     print_scores(scores, json)

@@ -24,7 +24,9 @@ def measure(quick: bool) -> Iterator[Figure]:
                 clock_ns = time.thread_time_ns if engine.backend == "onnxruntime" else time.perf_counter_ns
                 holding, sweeps = False, 0.0
                 for sample, cue, _ in shots:
-                    cue = {"searching": replace(cue, leader=None), "locked": cue}.get(mode, replace(cue, ownship=None))
+                    cue = {"searching": replace(cue, leader=None), "locked": cue}.get(
+                        mode, replace(cue, ownship=None)
+                    )
                     start_ns = clock_ns()
                     seen = engine.observe(sample, cue)
                     frame_ms = (clock_ns() - start_ns) / MS
@@ -39,4 +41,6 @@ def measure(quick: bool) -> Iterator[Figure]:
     yield Figure("visible.searching_p99", round(float(np.percentile(spent_ms["searching"], 99)), 2), "ms")
     yield figure("visible.locked_between_sweeps_mean", means_ms["between"], "ms", "<=", _LOCKED_MS)
     yield figure("visible.locked_with_sweeps_mean", means_ms["locked"], "ms", "<=", _LOCKED_MS)
-    yield Figure("visible.locked_with_sweeps_without_ins_mean", round(means_ms["locked_without_ins"], 2), "ms")
+    yield Figure(
+        "visible.locked_with_sweeps_without_ins_mean", round(means_ms["locked_without_ins"], 2), "ms"
+    )

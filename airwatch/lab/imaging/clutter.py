@@ -5,7 +5,7 @@ import numpy as np
 from numpy.random import Generator
 
 from airwatch.core.arrays import Array, Floats32
-from airwatch.lab.thermal.sprites import fractal, log_uniform
+from airwatch.sim.textures import fractal, log_uniform
 
 TILE_PX = 512
 
@@ -14,6 +14,21 @@ def cloud_field(rng: Generator) -> Floats32:
     return fractal(
         (TILE_PX, TILE_PX), rng, log_uniform(rng, 16, 128), log_uniform(rng, 1, 5), rng.uniform(0.4, 0.7)
     )
+
+
+def lone_cloud(rng: Generator) -> Floats32:
+    """A puff or a wisp. It thins out over pixels, where an aircraft ends within one."""
+    w = int(log_uniform(rng, 12, 130))
+    h = max(int(w / log_uniform(rng, 1.2, 5)), 8)
+    down, across = np.mgrid[-1 : 1 : h * 1j, -1 : 1 : w * 1j].astype(np.float32)
+    down = np.where(down > 0, down * rng.uniform(1, 1.6), down)  # a flat base
+    radius = np.hypot(across, down * (1 + across * rng.uniform(-0.5, 0.5)))
+    lumps = fractal((h, w), rng, h / rng.uniform(2, 4) + 1, rng.uniform(1, 2.5), rng.uniform(0.35, 0.7))
+    depth = np.maximum(1 - radius / rng.uniform(0.55, 0.85) + rng.uniform(0.08, 0.35) * lumps, 0)
+    depth *= np.clip(4 * (1 - radius), 0, 1)
+    depth = (depth / max(depth.max(), 1e-6)) ** rng.uniform(0.9, 1.8)
+    cloud = cv2.GaussianBlur(np.tanh(depth * log_uniform(rng, 0.7, 3.5)), (0, 0), rng.uniform(0.6, 1.3))
+    return np.asarray(cloud / max(cloud.max(), 1e-6), np.float32)
 
 
 def terrain(rng: Generator) -> Floats32:

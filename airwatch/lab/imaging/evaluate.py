@@ -1,7 +1,7 @@
-"""Score the thermal detector on footage."""
+"""Score a camera's detector on footage."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -12,9 +12,10 @@ from airwatch.core.geometry import direction_from_angles
 from airwatch.core.messages import Track
 from airwatch.core.observations.camera import CameraObservation
 from airwatch.core.samples import Sample
+from airwatch.core.settings.detector import DetectorSettings
 from airwatch.drivers.images import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 from airwatch.lab.imaging.footage import Shaker, erase
-from airwatch.lab.imaging.watch import file_samples, file_settings, watch
+from airwatch.lab.imaging.watch import file_samples, watch
 from airwatch.lab.labels import Clip, Label, read_clips
 from airwatch.lab.offline import image_inputs
 from airwatch.lab.progress import progress
@@ -22,13 +23,15 @@ from airwatch.lab.scoring import Scores, Tally, match, ratio
 
 _MIN_TRACK_FRAMES = 30  # a track that follows an object for less is no test of its label
 
+Setup = Callable[[Path], DetectorSettings]  # the camera that a file stands for
 
-def score_labelled(folder: Path, model: Path | None, shaken: bool = False) -> Scores:
+
+def score_labelled(folder: Path, setup: Setup, shaken: bool = False) -> Scores:
     total, bins, birds = Tally(), defaultdict[str | None, Tally](Tally), Counter[str]()
     for number, clip in enumerate(progress(read_clips(folder), "Scoring")):
         names = _TrackNames()
         for seen, tracks, labels in _watch_clip(
-            clip, model, Shaker(np.random.default_rng(number)) if shaken else None
+            clip, setup, Shaker(np.random.default_rng(number)) if shaken else None
         ):
             for tally in (total, bins[clip.distance_bin]):
                 tally.add([d.box for d in seen.detections], [label.box for label in labels])
@@ -45,14 +48,14 @@ def score_labelled(folder: Path, model: Path | None, shaken: bool = False) -> Sc
     }
 
 
-def score_erased(folder: Path, model: Path | None) -> Scores:
+def score_erased(folder: Path, setup: Setup) -> Scores:
     """False alarms once the labelled objects are painted out."""
-    return _score_empty([(clip.path, clip.labels) for clip in read_clips(folder)], model)
+    return _score_empty([(clip.path, clip.labels) for clip in read_clips(folder)], setup)
 
 
-def score_empty(folder: Path, model: Path | None) -> Scores:
+def score_empty(folder: Path, setup: Setup) -> Scores:
     """False alarms on footage that shows nothing flying."""
-    return _score_empty([(path, {}) for path in sequences(folder)], model)
+    return _score_empty([(path, {}) for path in sequences(folder)], setup)
 
 
 def sequences(folder: Path) -> list[Path]:
@@ -68,11 +71,11 @@ def sequences(folder: Path) -> list[Path]:
     )
 
 
-def _score_empty(clips: list[tuple[Path, dict[int, list[Label]]]], model: Path | None) -> Scores:
+def _score_empty(clips: list[tuple[Path, dict[int, list[Label]]]], setup: Setup) -> Scores:
     frames = blind = alarms = false_tracks = 0
     minutes, by_clip = 0.0, Counter[str]()
     for path, labels in progress(clips, "Scoring"):
-        settings, confirmed, end_ns = file_settings(path, model), set[int](), 0
+        settings, confirmed, end_ns = setup(path), set[int](), 0
         samples = (s._replace(data=erase(s.data, labels.get(s.seq, []))) for s in file_samples(settings))
         for seen, tracks in watch(settings, samples):
             frames, blind, alarms = frames + 1, blind + (seen.state == "blind"), alarms + len(seen.detections)
@@ -93,9 +96,9 @@ def _score_empty(clips: list[tuple[Path, dict[int, list[Label]]]], model: Path |
 
 
 def _watch_clip(
-    clip: Clip, model: Path | None, shaker: Shaker | None
+    clip: Clip, setup: Setup, shaker: Shaker | None
 ) -> Iterator[tuple[CameraObservation, list[Track], list[Label]]]:
-    settings, labels = file_settings(clip.path, model), dict(clip.labels)
+    settings, labels = setup(clip.path), dict(clip.labels)
 
     def samples() -> Iterator[Sample]:
         for sample in file_samples(settings):
@@ -135,3 +138,9 @@ class _TrackNames:
                 yield kind
                 if called:
                     yield f"{kind} called bird"
+
+
+def score_footage(trial: str, folder: Path, setup: Setup) -> Scores:
+    if trial in ("labelled", "shaken"):
+        return score_labelled(folder, setup, shaken=trial == "shaken")
+    return {"erased": score_erased, "empty": score_empty}[trial](folder, setup)

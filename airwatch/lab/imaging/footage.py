@@ -30,7 +30,7 @@ class Shaker:
 
     def shake(self, t_s: float, image: Array, labels: list[Label]) -> tuple[Array, list[Label]]:
         """Labels whose centre leaves the picture are dropped."""
-        height, width = image.shape
+        height, width = image.shape[:2]
         warp = self.warp(t_s, width, height)
         moved = cv2.warpAffine(image, warp, (width, height), borderMode=cv2.BORDER_REPLICATE)
         return moved, [
@@ -42,7 +42,7 @@ class Shaker:
 
 def erase(image: Array, labels: list[Label]) -> Array:
     """The picture with each labelled object painted over from the edge of its box."""
-    hole, grown = np.zeros(image.shape, np.uint8), _ERASED_MARGIN_PX
+    hole, grown = np.zeros(image.shape[:2], np.uint8), _ERASED_MARGIN_PX
     for (x, y, w, h), _ in labels:
         cv2.rectangle(hole, (int(x) - grown, int(y) - grown), (int(x + w) + grown, int(y + h) + grown), 1, -1)
     x, y, w, h = cv2.boundingRect(hole)

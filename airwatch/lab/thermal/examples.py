@@ -6,32 +6,29 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from airwatch.core.arrays import Array, Floats, Floats32
+from airwatch.core.arrays import Array, Floats32
 from airwatch.drivers.images import read_frames, to_grey
+from airwatch.engines.imaging.candidates import CLASSES, OFFSET_UNIT_PX
 from airwatch.engines.imaging.hotspots import Hotspots, build_pyramid, find_hotspots
 from airwatch.engines.thermal.crops import CROP_SHAPE, crop_scale, cut_crops
-from airwatch.engines.thermal.verifier import BATCH, CLASSES, OFFSET_UNIT_PX
+from airwatch.engines.thermal.verifier import BATCH
+from airwatch.lab.imaging.examples import CROP_UNIT, Frame, clip_shares
 from airwatch.lab.labels import Clip, Label
 from airwatch.lab.progress import progress
 from airwatch.lab.thermal.scenes import Scenes
 from airwatch.lab.thermal.sprites import cut_target
-
-CROP_UNIT = 127  # crops are stored as signed bytes
 
 _FRAME_STEP = 5  # neighbouring frames of a video teach the same thing
 _MAX_FRAMES_PER_CLIP = 100
 _DRAWN_SHARE = 0.4
 _SALIENT_NEGATIVES, _OTHER_NEGATIVES = 7, 4
 _MAX_POSITIVES = 8
-_SAME_PLACE = 0.9  # correlation of two clips' thumbnails
-
-_Frame = tuple[Array, list[Label]]
 
 
 def make_examples(clips: list[Clip], scenes: int, variety: float, rng: Generator) -> tuple[Array, Floats32]:
     """Crops with their views last, and for each a row of: present, centre offset, log size, and class or -1."""
     footage = [_sample_frames(clip) for clip in progress(clips, "Reading")]
-    shares = _shares(footage)
+    shares = clip_shares(footage)
     cutouts = [
         sprite
         for index in rng.choice(len(footage), int(12000 * variety), p=shares)
@@ -59,8 +56,8 @@ def make_examples(clips: list[Clip], scenes: int, variety: float, rng: Generator
     return crops[:count], targets[:count]
 
 
-def _sample_frames(clip: Clip) -> list[_Frame]:
-    def frames() -> Iterator[_Frame]:
+def _sample_frames(clip: Clip) -> list[Frame]:
+    def frames() -> Iterator[Frame]:
         for index, (_, image) in enumerate(read_frames(clip.path, 1)):
             if index % step == 0:
                 yield _as_8_bit(to_grey(image)), clip.labels.get(index, [])
@@ -73,18 +70,6 @@ def _as_8_bit(image: Array) -> Array:
     if image.dtype == np.uint8:
         return image
     return cv2.normalize(image, np.empty(0), 0, 255, cv2.NORM_MINMAX, cv2.CV_32F)
-
-
-def _shares(footage: list[list[_Frame]]) -> Floats:
-    """How often to draw on each clip: less where many were filmed from the same spot."""
-    thumbnails = np.array(
-        [cv2.resize(frames[0][0], (16, 12), interpolation=cv2.INTER_AREA).ravel() for frames in footage],
-        float,
-    )
-    thumbnails -= thumbnails.mean(axis=1, keepdims=True)
-    thumbnails /= np.linalg.norm(thumbnails, axis=1, keepdims=True) + 1e-9
-    weights = np.maximum((thumbnails @ thumbnails.T > _SAME_PLACE).sum(axis=1), 1) ** -0.5
-    return np.asarray(weights / weights.sum())
 
 
 def _targets(spots: Hotspots, labels: list[Label], rng: Generator) -> tuple[Array, Floats32]:

@@ -10,7 +10,7 @@ from numpy.random import Generator
 from airwatch.core.arrays import Array, Floats
 from airwatch.core.errors import InputError
 from airwatch.core.samples import Sample
-from airwatch.core.settings.thermal import ThermalSettings
+from airwatch.core.settings.detector import DetectorSettings
 from airwatch.lab.imaging.evaluate import sequences
 from airwatch.lab.imaging.watch import file_samples, file_settings, watch
 from airwatch.lab.progress import progress
@@ -60,7 +60,7 @@ def score_faint(folder: Path, model: Path | None) -> Scores:
     return {"sequences": len(clips), "targets": len(found), "found": ratio(sum(found), len(found))}
 
 
-def _open_sky(settings: ThermalSettings, samples: list[Sample]) -> Floats:
+def _open_sky(settings: DetectorSettings, samples: list[Sample]) -> Floats:
     """Centres of empty cells that are reported as searched in every frame, as are their neighbours."""
     cells: Array | None = None
     size = np.array(samples[0].data.shape[::-1])

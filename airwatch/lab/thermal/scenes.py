@@ -8,9 +8,10 @@ from numpy.random import Generator
 
 from airwatch.core.arrays import Array, Floats32
 from airwatch.lab.imaging import clutter
-from airwatch.lab.imaging.clutter import TILE_PX
+from airwatch.lab.imaging.clutter import TILE_PX, lone_cloud
 from airwatch.lab.labels import Label, warp_labels
-from airwatch.lab.thermal.sprites import Sprite, drawn_target, log_uniform, lone_cloud, speck
+from airwatch.lab.thermal.sprites import Sprite, drawn_target, speck
+from airwatch.sim.textures import log_uniform
 
 _WIDTH, _HEIGHT = 320, 256
 _RESOLVED_PX = 9

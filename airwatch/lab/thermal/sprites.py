@@ -9,6 +9,7 @@ from numpy.random import Generator
 from airwatch.core.arrays import Array, Floats32
 from airwatch.core.geometry import rotation_from_euler
 from airwatch.lab.labels import Label
+from airwatch.sim.textures import log_uniform
 
 _FINE = 4  # shapes are drawn at this many times their size
 _SHAPELESS_PX = 7  # below this, nothing tells the kinds apart
@@ -20,26 +21,6 @@ _Rod = tuple[tuple[float, float, float], tuple[float, float, float], float, floa
 class Sprite(NamedTuple):
     warmth: Floats32  # from 0 to 1
     name: str
-
-
-def log_uniform(rng: Generator, low: float, high: float) -> float:
-    return float(low * (high / low) ** rng.random())
-
-
-def fractal(
-    shape: tuple[int, ...], rng: Generator, cell_px: float, stretch: float, roughness: float
-) -> Floats32:
-    """Unit-variance noise with detail at every scale from `cell_px` down."""
-    height, width = shape
-    field: Array = np.zeros((2, 2), np.float32)
-    amplitude = 1.0
-    while cell_px >= 1.5:
-        size = (int(width / cell_px / stretch) + 2, int(height / cell_px) + 2)
-        field = cv2.resize(field, size, interpolation=cv2.INTER_CUBIC)
-        field = field + amplitude * rng.standard_normal(field.shape, np.float32)
-        cell_px, amplitude = cell_px / 2, amplitude * roughness
-    field = cv2.resize(field, (width, height), interpolation=cv2.INTER_CUBIC)
-    return np.asarray((field - field.mean()) / field.std(), np.float32)
 
 
 def speck(rng: Generator, width_px: float, blur_px: float, offset_px: Array | None = None) -> Floats32:
@@ -81,21 +62,6 @@ def cut_target(image: Array, label: Label) -> Sprite | None:
     if patch.max() < 8 * max(rim, 2):
         return None
     return _trimmed(np.maximum(patch - 0.7 * rim, 0), label.name)
-
-
-def lone_cloud(rng: Generator) -> Floats32:
-    """A puff or a wisp. It thins out over pixels, where an aircraft ends within one."""
-    w = int(log_uniform(rng, 12, 130))
-    h = max(int(w / log_uniform(rng, 1.2, 5)), 8)
-    down, across = np.mgrid[-1 : 1 : h * 1j, -1 : 1 : w * 1j].astype(np.float32)
-    down = np.where(down > 0, down * rng.uniform(1, 1.6), down)  # a flat base
-    radius = np.hypot(across, down * (1 + across * rng.uniform(-0.5, 0.5)))
-    lumps = fractal((h, w), rng, h / rng.uniform(2, 4) + 1, rng.uniform(1, 2.5), rng.uniform(0.35, 0.7))
-    depth = np.maximum(1 - radius / rng.uniform(0.55, 0.85) + rng.uniform(0.08, 0.35) * lumps, 0)
-    depth *= np.clip(4 * (1 - radius), 0, 1)
-    depth = (depth / max(depth.max(), 1e-6)) ** rng.uniform(0.9, 1.8)
-    cloud = cv2.GaussianBlur(np.tanh(depth * log_uniform(rng, 0.7, 3.5)), (0, 0), rng.uniform(0.6, 1.3))
-    return np.asarray(cloud / max(cloud.max(), 1e-6), np.float32)
 
 
 def _trimmed(warmth: Array, name: str) -> Sprite:

@@ -8,7 +8,7 @@ from airwatch.core.arrays import Array, Floats32
 from airwatch.core.camera import Camera
 from airwatch.core.geometry import rotation_from_euler
 from airwatch.lab.imaging import clutter
-from airwatch.lab.thermal.sprites import lone_cloud
+from airwatch.lab.imaging.clutter import lone_cloud
 from airwatch.sim.colour import ColourRenderer, land_tile
 from airwatch.sim.textures import log_uniform
 
@@ -55,7 +55,11 @@ class Backgrounds:
         tile = clutter.terrain(rng)
         patterns = cv2.merge([tile, np.sin(rng.uniform(0.5, 2) * tile), tile[::-1]])
         palette = np.column_stack(
-            [np.full(3, log_uniform(rng, 10, 45)), rng.normal(0, 9, (3, 2)), rng.uniform(50, 140) * rng.uniform(0.8, 1.2, 3)]
+            [
+                np.full(3, log_uniform(rng, 10, 45)),
+                rng.normal(0, 9, (3, 2)),
+                rng.uniform(50, 140) * rng.uniform(0.8, 1.2, 3),
+            ]
         )
         return _blended(patterns, palette)
 
@@ -72,11 +76,17 @@ class Backgrounds:
     def _sky(self) -> Array:
         rng = self._rng
         grey = rng.uniform(110, 235) * rng.uniform((0.98, 0.97, 0.9), (1.08, 1.02, 1.02))
-        top = grey if rng.random() < 0.35 else rng.uniform(0.7, 1.1) * rng.uniform((190, 115, 30), (235, 175, 135))
+        top = (
+            grey
+            if rng.random() < 0.35
+            else rng.uniform(0.7, 1.1) * rng.uniform((190, 115, 30), (235, 175, 135))
+        )
         rise = np.linspace(0, rng.random(), _SIDE_PX, dtype=np.float32)[:, None].repeat(_SIDE_PX, axis=1)
         cover: Array = np.zeros_like(rise)
         for _ in range(rng.integers(3)):
-            depth = np.maximum(self._cut(self._fields) * rng.choice([-1, 1]).item() - rng.uniform(-1.2, 1.5), 0)
+            depth = np.maximum(
+                self._cut(self._fields) * rng.choice([-1, 1]).item() - rng.uniform(-1.2, 1.5), 0
+            )
             cover += (1 - cover) * np.tanh(depth * log_uniform(rng, 0.3, 4))
         for _ in range(rng.integers(22)):
             cloud = self._clouds[rng.integers(len(self._clouds))]
@@ -84,7 +94,9 @@ class Backgrounds:
             patch = cover[y : y + len(cloud), x : x + len(cloud.T)]
             patch += (1 - patch) * cloud * rng.uniform(0.2, 1) * min(len(cloud.T) / 20, 1)
         if rng.random() < 0.15:
-            clutter.add_contrail(cover, clutter.point(cover, rng), rng.uniform(0.2, 0.8), self._cut(self._fields), rng)
+            clutter.add_contrail(
+                cover, clutter.point(cover, rng), rng.uniform(0.2, 0.8), self._cut(self._fields), rng
+            )
         cover = cv2.GaussianBlur(cover, (5, 5), rng.uniform(0.7, 1.5))
         shade = cover * self._cut(self._fields)
         if rng.random() < 0.04:
@@ -101,7 +113,14 @@ class Backgrounds:
         cover = np.array(self._cut(self._skylines) * 255, np.uint8)
         for _ in range(rng.integers(7)):
             x, y, size = int(rng.integers(_SIDE_PX)), int(rng.integers(20, 260)), log_uniform(rng, 2, 14)
-            cv2.line(cover, (x, y), (x + int(rng.normal(0, 8)), _SIDE_PX), int(rng.uniform(90, 255)), 1 + int(size * rng.random() / 3), cv2.LINE_AA)
+            cv2.line(
+                cover,
+                (x, y),
+                (x + int(rng.normal(0, 8)), _SIDE_PX),
+                int(rng.uniform(90, 255)),
+                1 + int(size * rng.random() / 3),
+                cv2.LINE_AA,
+            )
             for _ in range(rng.integers(1, 4)):
                 head = (x + int(rng.normal(0, 0.7 * size)), y + int(rng.normal(0, 0.5 * size)))
                 cv2.line(cover, (x, y), head, 200, 1, cv2.LINE_AA)

@@ -40,7 +40,9 @@ class Shot(NamedTuple):
     leader_body_m: Floats | None  # None while it is hidden
 
 
-def chase(case: Case, seed: int, size: tuple[int, int] = (640, 360), duration_s: float = _DURATION_S) -> Iterator[Shot]:
+def chase(
+    case: Case, seed: int, size: tuple[int, int] = (640, 360), duration_s: float = _DURATION_S
+) -> Iterator[Shot]:
     """The leader is against the sky for an even seed, and against the ground for an odd one.
 
     The cue carries own attitude and no prediction, so the lock has only the picture to go by.
@@ -52,19 +54,32 @@ def chase(case: Case, seed: int, size: tuple[int, int] = (640, 360), duration_s:
     other = leader if "twin" in case else make_model("bird" if case == "bird" else shapes[1], rng)
     pitch_rad, range_m = (-0.35 if seed % 2 else 0.17), rng.uniform(5, 9)
     axes, (yaw_rad, way_rad, *phases) = rotation_from_euler(0, pitch_rad, 0), rng.uniform(0, math.tau, 8)
-    depth, crossing_mps = rng.uniform(0.8, 1.25), rng.uniform(1.5, 4) * np.array([0, math.cos(way_rad), 0.4 * math.sin(way_rad)])
+    depth, crossing_mps = (
+        rng.uniform(0.8, 1.25),
+        rng.uniform(1.5, 4) * np.array([0, math.cos(way_rad), 0.4 * math.sin(way_rad)]),
+    )
 
     def ahead_m(t_s: float) -> Floats:
-        return np.asarray([range_m, 0, 0] + (0.8, 0.8, 0.3) * np.sin(np.array([0.7, 1.3, 1.0]) * t_s + phases[:3]))
+        return np.asarray(
+            [range_m, 0, 0] + (0.8, 0.8, 0.3) * np.sin(np.array([0.7, 1.3, 1.0]) * t_s + phases[:3])
+        )
 
     for n in range(round(duration_s * RATE_HZ)):
         t_s, t_ns = n / RATE_HZ, n * SECOND // RATE_HZ
         own_m, hidden = _OWN_MPS * t_s - (0, 0, 20), "hidden" in case and HIDDEN_S[0] <= t_s < HIDDEN_S[1]
-        euler_rad = (0.2, 0.07, 0.12) * np.sin(np.array([2.5, 3.1, 2.0]) * t_s + phases[3:]) + (0, pitch_rad, 0)
+        euler_rad = (0.2, 0.07, 0.12) * np.sin(np.array([2.5, 3.1, 2.0]) * t_s + phases[3:]) + (
+            0,
+            pitch_rad,
+            0,
+        )
         pose = rotation_from_euler(0.2 * math.sin(1.3 * t_s), -0.1, yaw_rad + 0.4 * t_s)
         flyers = [Flyer(leader, WIDTH_M, own_m + axes @ ahead_m(t_s), pose)] * (not hidden)
         if case == "hidden_beside_twin" and t_s > 0.4:  # it drifts towards where the leader was
-            flyers.append(Flyer(other, WIDTH_M, own_m + axes @ (ahead_m(t_s) + np.array([0, 2 - 0.25 * t_s, 0.3])), pose))
+            flyers.append(
+                Flyer(
+                    other, WIDTH_M, own_m + axes @ (ahead_m(t_s) + np.array([0, 2 - 0.25 * t_s, 0.3])), pose
+                )
+            )
         elif case in ("drone", "twin", "bird") and t_s > 0.4:  # straight across the leader
             across_m = depth * ahead_m(_CROSSING_S) + crossing_mps * (t_s - _CROSSING_S)
             flyers.append(Flyer(other, WIDTH_M, own_m + axes @ across_m, rotation_from_euler(0, 0, way_rad)))
@@ -88,7 +103,11 @@ def verdict(seen: CameraObservation, leader_body_m: Array | None) -> Literal["he
         return "none"
     if leader_body_m is None:
         return "wrong"
-    return "held" if np.linalg.norm(np.cross(seen.leader.direction_body, leader_body_m)) < 0.75 * WIDTH_M else "wrong"
+    return (
+        "held"
+        if np.linalg.norm(np.cross(seen.leader.direction_body, leader_body_m)) < 0.75 * WIDTH_M
+        else "wrong"
+    )
 
 
 def score_locks(model: Path | None, runs: int = 12) -> Scores:
@@ -100,7 +119,13 @@ def score_locks(model: Path | None, runs: int = 12) -> Scores:
         with open_engine(model) as engine:
             verdicts = [verdict(engine.observe(s.sample, s.cue), s.leader_body_m) for s in chase(case, seed)]
         if "held" in verdicts[: round(0.4 * RATE_HZ)]:
-            counts.update({f"{case}_locked": 1, f"{case}_kept": "held" in verdicts[-5:], f"{case}_stolen": "wrong" in verdicts})
+            counts.update(
+                {
+                    f"{case}_locked": 1,
+                    f"{case}_kept": "held" in verdicts[-5:],
+                    f"{case}_stolen": "wrong" in verdicts,
+                }
+            )
             if case == "alone":
                 counts.update(frames=len(verdicts), held=verdicts.count("held"))
     names = [f"{case}_{outcome}" for case in get_args(Case) for outcome in ("locked", "kept", "stolen")]

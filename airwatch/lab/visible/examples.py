@@ -5,13 +5,13 @@ from numpy.random import Generator
 
 from airwatch.core.arrays import Array, Floats, Floats32
 from airwatch.drivers.images import read_frames, to_colour
+from airwatch.engines.imaging.candidates import CLASSES, OFFSET_UNIT_PX
 from airwatch.engines.imaging.hotspots import find_hotspots
-from airwatch.engines.thermal.verifier import CLASSES, OFFSET_UNIT_PX
-from airwatch.engines.visible.contrast import ColourPyramid, colour_pyramid, contrast_pyramid
+from airwatch.engines.visible.contrast import SIZE_BONUS, ColourPyramid, colour_pyramid, contrast_pyramid
 from airwatch.engines.visible.crops import CROP_SHAPE, FITTED_PX, MIN_SCALE, REACH_PX, cut_crops, probes_at
-from airwatch.lab.labels import Clip, Label
+from airwatch.lab.imaging.examples import CROP_UNIT, Frame, clip_shares
+from airwatch.lab.labels import Clip
 from airwatch.lab.progress import progress
-from airwatch.lab.thermal.examples import CROP_UNIT, _shares
 from airwatch.lab.visible.objects import Cutout, tighten
 from airwatch.lab.visible.scenes import Scenes, Target
 
@@ -34,7 +34,7 @@ def make_examples(
     maker, count = Scenes(cutouts, photographs, variety, rng), 0
     crops = np.empty((scenes * _MAX_PER_SCENE, *CROP_SHAPE[1:], CROP_SHAPE[0]), np.int8)
     rows, batch = np.empty((len(crops), 7), np.float32), np.empty((_MAX_PER_SCENE, *CROP_SHAPE), np.float32)
-    for index in progress(rng.choice(len(footage), scenes, p=_shares(footage)).tolist(), "Making scenes"):
+    for index in progress(rng.choice(len(footage), scenes, p=clip_shares(footage)).tolist(), "Making scenes"):
         frame = footage[index][rng.integers(len(footage[index]))]
         image, targets = maker.drawn() if rng.random() < _DRAWN_SHARE else maker.from_frame(*frame)
         pyramid = colour_pyramid(image)
@@ -46,9 +46,9 @@ def make_examples(
     return crops[:count], rows[:count]
 
 
-def _sample_frames(clip: Clip, cutouts: list[Cutout]) -> list[tuple[Array, list[Label]]]:
+def _sample_frames(clip: Clip, cutouts: list[Cutout]) -> list[Frame]:
     """With tight labels. Objects that come away cleanly join `cutouts`."""
-    frames, step = list[tuple[Array, list[Label]]](), max(max(clip.labels, default=0) // _FRAMES_PER_CLIP, 1)
+    frames, step = list[Frame](), max(max(clip.labels, default=0) // _FRAMES_PER_CLIP, 1)
     for index, (_, image) in enumerate(read_frames(clip.path, 1)):
         if index % step == 0 and len(frames) < 2 * _FRAMES_PER_CLIP:
             image = to_colour(image)
@@ -60,7 +60,7 @@ def _sample_frames(clip: Clip, cutouts: list[Cutout]) -> list[tuple[Array, list[
 
 def _choose(pyramid: ColourPyramid, targets: list[Target], rng: Generator) -> tuple[Floats, Floats]:
     size = np.array(pyramid[0].shape[1::-1])
-    proposed = probes_at(find_hotspots(contrast_pyramid(pyramid), _PROPOSED))
+    proposed = probes_at(find_hotspots(contrast_pyramid(pyramid), _PROPOSED, size_bonus=SIZE_BONUS))
     # A second look is cut to fit what the first one believed, which may have been background.
     again = rng.random(len(proposed)) < 0.4
     proposed[again] = _jittered(proposed[again], 2.0, 0.5, rng)
@@ -69,8 +69,14 @@ def _choose(pyramid: ColourPyramid, targets: list[Target], rng: Generator) -> tu
     fitted = np.column_stack([known[:, :2], widths_px / FITTED_PX])
     leaders = fitted[np.array([t.name == "drone" and t.width_px > _LEADER_PX for t in targets], bool)]
     fitted = fitted[((known[:, :2] >= 0) & (known[:, :2] < size)).all(axis=1)]
-    blind = np.column_stack([rng.random((_BLIND_PROBES, 2)) * size, np.exp2(rng.uniform(-1, 2.5, _BLIND_PROBES))])
-    aimed = [_jittered(np.vstack([fitted, leaders, leaders]), 1.2, 0.33, rng), _jittered(fitted, 9.0, 0.35, rng)[:2], blind]
+    blind = np.column_stack(
+        [rng.random((_BLIND_PROBES, 2)) * size, np.exp2(rng.uniform(-1, 2.5, _BLIND_PROBES))]
+    )
+    aimed = [
+        _jittered(np.vstack([fitted, leaders, leaders]), 1.2, 0.33, rng),
+        _jittered(fitted, 9.0, 0.35, rng)[:2],
+        blind,
+    ]
     probes = np.vstack([proposed, *aimed])
     answers = _answers(probes, known, targets)
     present = answers[: len(proposed), 0]
@@ -88,7 +94,9 @@ def _choose(pyramid: ColourPyramid, targets: list[Target], rng: Generator) -> tu
 
 def _jittered(probes: Floats, shift_px: float, octaves: float, rng: Generator) -> Floats:
     scales = np.maximum(probes[:, 2] * np.exp2(rng.normal(0, octaves, len(probes))), MIN_SCALE)
-    return np.column_stack([probes[:, :2] + rng.normal(0, shift_px, (len(probes), 2)) * scales[:, None], scales])
+    return np.column_stack(
+        [probes[:, :2] + rng.normal(0, shift_px, (len(probes), 2)) * scales[:, None], scales]
+    )
 
 
 def _answers(probes: Floats, known: Floats, targets: list[Target]) -> Floats:
@@ -107,5 +115,11 @@ def _answers(probes: Floats, known: Floats, targets: list[Target]) -> Floats:
         k = misfit[row].argmin()
         kind = CLASSES.index(targets[k].name) if targets[k].name in CLASSES else -1
         log_width = np.log(known[k, 4] / probes[row, 2] / FITTED_PX)
-        answers[row] = 1, *offsets[row, k] / OFFSET_UNIT_PX, *np.log(sizes[row, k] / FITTED_PX), kind, log_width
+        answers[row] = (
+            1,
+            *offsets[row, k] / OFFSET_UNIT_PX,
+            *np.log(sizes[row, k] / FITTED_PX),
+            kind,
+            log_width,
+        )
     return answers

@@ -21,7 +21,9 @@ _LOOSENESS = 1.3  # of a label's box, where the object cannot be told from its b
 
 
 class Cutout(NamedTuple):
-    layers: Floats32  # blue, green and red, already multiplied by the fourth: how much of each pixel it covers
+    layers: (
+        Floats32  # blue, green and red, already multiplied by the fourth: how much of each pixel it covers
+    )
     centre_px: tuple[float, float]  # from its top-left corner
     size_px: tuple[float, float]
     width_px: float  # its greatest width, as if seen square on; NaN for a real object
@@ -50,12 +52,17 @@ def rendered(rng: Generator) -> Cutout:
 def tighten(image: Array, label: Label) -> tuple[Label, Cutout | None]:
     """The box that a loosely labelled object really fills and, if its background is calm, the object alone."""
     (x, y, w, h), name = label
-    guess = Label((x + w / 2 * (1 - 1 / _LOOSENESS), y + h / 2 * (1 - 1 / _LOOSENESS), w / _LOOSENESS, h / _LOOSENESS), name)
+    guess = Label(
+        (x + w / 2 * (1 - 1 / _LOOSENESS), y + h / 2 * (1 - 1 / _LOOSENESS), w / _LOOSENESS, h / _LOOSENESS),
+        name,
+    )
     left, top = max(round(x) - 3, 0), max(round(y) - 3, 0)
     patch = image[top : max(round(y + h) + 3, 0), left : max(round(x + w) + 3, 0)].astype(np.float32)
     if min(patch.shape[:2]) < 6:
         return guess, None
-    first, last = (cv2.blur(side.mean(axis=1, keepdims=True), (1, 3)) for side in (patch[:, :2], patch[:, -2:]))
+    first, last = (
+        cv2.blur(side.mean(axis=1, keepdims=True), (1, 3)) for side in (patch[:, :2], patch[:, -2:])
+    )
     background = first + (last - first) * np.linspace(0, 1, patch.shape[1], dtype=np.float32)[:, None]
     distance = cv2.GaussianBlur(np.abs(patch - background).max(axis=2), (3, 3), 0.6)
     floor, peak = max(float(np.median(distance)), 1.0), float(distance.max())
@@ -69,4 +76,6 @@ def tighten(image: Array, label: Label) -> tuple[Label, Cutout | None]:
     near = cv2.dilate((distance > least).view(np.uint8), np.ones((3, 3), np.uint8))[..., None]
     cover = near * np.clip(distance[..., None] / max(0.5 * peak, 50), 0, 1)
     layers = np.dstack([near * (patch - background) + cover * background, cover]).astype(np.float32)
-    return tight, Cutout(layers[y - 1 : y + h + 1, x - 1 : x + w + 1].copy(), (w / 2 + 1, h / 2 + 1), (w, h), math.nan, name)
+    return tight, Cutout(
+        layers[y - 1 : y + h + 1, x - 1 : x + w + 1].copy(), (w / 2 + 1, h / 2 + 1), (w, h), math.nan, name
+    )

@@ -27,7 +27,9 @@ _FRAMES = 4  # three to lock, and one that is scored
 _WORLDS = 12
 
 
-def score_range(model: Path | None, photographs: list[Path], views: int = 400, size: tuple[int, int] = (1280, 720)) -> Scores:
+def score_range(
+    model: Path | None, photographs: list[Path], views: int = 400, size: tuple[int, int] = (1280, 720)
+) -> Scores:
     """One frame's reading from each view, at any yaw and from 80 degrees above to 80 below. The lock is told
     the leader's direction to two degrees, and not its range. With `photographs`, those are the background."""
     rng, camera = np.random.default_rng(7), Camera.from_hfov(*size, HFOV_DEG)
@@ -40,7 +42,9 @@ def score_range(model: Path | None, photographs: list[Path], views: int = 400, s
             attitude, range_m = rotation_from_euler(*euler_rad), rng.uniform(*_RANGE_M)
             leader_m = range_m * camera.directions_body(rng.uniform(0.2, 0.8, 2) * size)[0]
             pose = rotation_from_euler(rng.normal(0, 0.15), rng.normal(0, 0.15), rng.uniform(0, math.tau))
-            flyer = Flyer(make_model(str(rng.choice(shapes)), rng), WIDTH_M, own_m + attitude @ leader_m, pose)
+            flyer = Flyer(
+                make_model(str(rng.choice(shapes)), rng), WIDTH_M, own_m + attitude @ leader_m, pose
+            )
             if photographs:
                 image = _filling(to_colour(read_picture(photographs[view % len(photographs)])), size)
                 if sprite := draw_flyer(flyer, camera, own_m, attitude, 0):
@@ -48,12 +52,24 @@ def score_range(model: Path | None, photographs: list[Path], views: int = 400, s
             else:
                 image = worlds[view // 2 % _WORLDS].frame(own_m, attitude, [flyer], 0)
             told = attitude @ leader_m / range_m + rng.normal(0, sigma_rad := math.radians(2), 3)
-            order = LeaderCue(selection=view, width_m=WIDTH_M, direction_ned=as_vector(told), sigma_rad=sigma_rad)
+            order = LeaderCue(
+                selection=view, width_m=WIDTH_M, direction_ned=as_vector(told), sigma_rad=sigma_rad
+            )
             for n in range(_FRAMES):
-                t_ns, image[0, 0] = 10 * view * SECOND + n * SECOND // RATE_HZ, n  # or it would count as frozen
-                own = OwnshipState(t_ns=t_ns, roll_rad=euler_rad[0], pitch_rad=euler_rad[1], yaw_rad=euler_rad[2])
+                t_ns, image[0, 0] = (
+                    10 * view * SECOND + n * SECOND // RATE_HZ,
+                    n,
+                )  # or it would count as frozen
+                own = OwnshipState(
+                    t_ns=t_ns, roll_rad=euler_rad[0], pitch_rad=euler_rad[1], yaw_rad=euler_rad[2]
+                )
                 seen = engine.observe(Sample(t_ns, image.copy(), n), Cue(ownship=own, leader=order))
-            if verdict(seen, leader_m) == "held" and seen.leader and seen.leader.range_m and seen.leader.range_sigma_m:
+            if (
+                verdict(seen, leader_m) == "held"
+                and seen.leader
+                and seen.leader.range_m
+                and seen.leader.range_sigma_m
+            ):
                 error_m = seen.leader.range_m - range_m
                 groups = ["all", "new_shapes" if view % 2 else "trained_shapes"]
                 groups += [] if photographs else ["ground" if attitude[2] @ leader_m > 0 else "sky"]
@@ -66,7 +82,10 @@ def score_range(model: Path | None, photographs: list[Path], views: int = 400, s
         if group == "all":
             scores["all_bias"], scores["error_over_sigma_rms"] = ratio(shares.sum(), len(rows)), _rms(sigmas)
             scores["share_within_2_sigma"] = ratio(int((abs(sigmas) < 2).sum()), len(rows))
-    return {name: value if value is None or isinstance(value, int) else float(value) for name, value in scores.items()}
+    return {
+        name: value if value is None or isinstance(value, int) else float(value)
+        for name, value in scores.items()
+    }
 
 
 def _rms(values: Array) -> float | None:
@@ -75,4 +94,6 @@ def _rms(values: Array) -> float | None:
 
 def _filling(photograph: Array, size: tuple[int, int]) -> Array:
     """Mirrored to fill the frame, since enlarging would make it smoother than a camera's picture."""
-    return cv2.warpAffine(photograph, np.eye(2, 3), size, flags=cv2.INTER_NEAREST, borderMode=cv2.BORDER_REFLECT)
+    return cv2.warpAffine(
+        photograph, np.eye(2, 3), size, flags=cv2.INTER_NEAREST, borderMode=cv2.BORDER_REFLECT
+    )

@@ -32,7 +32,9 @@ class Target(NamedTuple):
 
 
 class Scenes:
-    def __init__(self, cutouts: list[Cutout], photographs: list[Array], variety: float, rng: Generator) -> None:
+    def __init__(
+        self, cutouts: list[Cutout], photographs: list[Array], variety: float, rng: Generator
+    ) -> None:
         self._rng, self._cutouts = rng, cutouts
         self._rendered = [rendered(rng) for _ in range(max(int(14_000 * variety), 8))]
         self._backgrounds = Backgrounds(photographs, variety, rng)
@@ -50,7 +52,9 @@ class Scenes:
         """`labels` are tight."""
         rng = self._rng
         scene, labels = self._turn(image, labels)
-        targets = [Target(x + w / 2 - 0.5, y + h / 2 - 0.5, w, h, math.nan, name) for (x, y, w, h), name in labels]
+        targets = [
+            Target(x + w / 2 - 0.5, y + h / 2 - 0.5, w, h, math.nan, name) for (x, y, w, h), name in labels
+        ]
         if rng.random() < 0.75:
             scene = cv2.transform(scene, self._other_light())
         wanted = rng.integers(2, 7)
@@ -74,7 +78,9 @@ class Scenes:
         warp[:, 2] += (_WIDTH / 2, _HEIGHT / 2) - centre
         if rng.random() < 0.5:
             warp[0] = (0, 0, _WIDTH - 1) - warp[0]
-        border = cv2.BORDER_REPLICATE if labels else cv2.BORDER_REFLECT  # a mirrored object would have no label
+        border = (
+            cv2.BORDER_REPLICATE if labels else cv2.BORDER_REFLECT
+        )  # a mirrored object would have no label
         return cv2.warpAffine(image, warp, (_WIDTH, _HEIGHT), borderMode=border), warp_labels(labels, warp)
 
     def _other_light(self) -> Array:
@@ -111,7 +117,11 @@ class Scenes:
             layers *= log_uniform(rng, 0.25, 1)
         patch = scene[top : top + len(layers), left : left + layers.shape[1]]
         before = patch.copy()
-        paste(patch, Sprite(layers[..., :3] * log_uniform(rng, 0.7, 1.25), layers[..., 3], 0, 0), log_uniform(rng, 0.35, 1.0))
+        paste(
+            patch,
+            Sprite(layers[..., :3] * log_uniform(rng, 0.7, 1.25), layers[..., 3], 0, 0),
+            log_uniform(rng, 0.35, 1.0),
+        )
         around = scene[max(top - 6, 0) : top + 1, max(left - 6, 0) : left + len(before[0]) + 6]
         rough = max(_roughness(part, max(w, h)) for part in (before, around))
         change = np.sort(cv2.cvtColor(cv2.absdiff(patch, before), cv2.COLOR_BGR2GRAY), axis=None)

@@ -1,0 +1,34 @@
+"""`detect` for either kind of camera."""
+
+from functools import partial
+from pathlib import Path
+
+from airwatch.cli.text import file_name, print_json, printable
+from airwatch.core.settings.detector import DetectorSettings
+
+
+def detect_in_files(
+    kind: type[DetectorSettings], inputs: list[Path], model: Path | None, render: Path | None, json: bool
+) -> None:
+    from airwatch.core.observations.camera import CameraObservation
+    from airwatch.lab.imaging.drawing import draw_observation
+    from airwatch.lab.imaging.watch import file_settings
+    from airwatch.lab.offline import image_inputs, observe_file
+    from airwatch.lab.render import Renderer
+
+    paths = image_inputs(inputs)
+    renderer = Renderer(render, paths)
+    for path in paths:
+        with renderer.open(path) as write:
+            for sample, seen in observe_file(file_settings(path, model, kind), CameraObservation):
+                write(sample.data, partial(draw_observation, seen))
+                if json:
+                    found = [{"box": d.box, "label": d.label, "score": d.score} for d in seen.detections]
+                    state = {"state": seen.state, "reason": seen.reason}
+                    print_json({"input": file_name(path), "frame": seen.frame, **state, "detections": found})
+                else:
+                    words = [
+                        f"{d.label} {d.score:.2f} at {d.box[0] + d.box[2] / 2:.0f},{d.box[1] + d.box[3] / 2:.0f}"
+                        for d in seen.detections
+                    ] + [f"{seen.state}, {seen.reason}"] * (seen.state != "ok")
+                    print(printable(f"{path} {seen.frame}: {'; '.join(words) or 'nothing'}"))

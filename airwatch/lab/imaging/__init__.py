@@ -1,0 +1,1 @@
+"""Training and scoring, as the thermal and colour detectors share them."""

@@ -1,0 +1,1 @@
+"""What the thermal and colour detectors share: proposing, pooling over frames, coverage and blindness."""
