@@ -30,9 +30,9 @@ _FOLLOWED_LOGIT = -2.5
 _SPECK_PX = 12
 
 # In log odds.
-_EVEN_LOGIT = 2.0  # the pooled verdict that scores 0.5
+_EVEN_LOGIT = 5.0  # the pooled verdict that scores 0.5
 _LEADER_LOGIT = 4.0
-_GROUND_DOUBT_PX, _MAX_GROUND_DOUBT = 60.0, 4.0
+_GROUND_DOUBT_PX, _MAX_GROUND_DOUBT = 60.0, 3.0
 
 
 class ColourDetector(Detector):

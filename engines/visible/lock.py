@@ -48,7 +48,9 @@ _COAST_S = 0.7  # with no measurement at all
 _TRACK_S = 1.5  # with no word from the detector: a template drifts, and cannot tell what it follows
 _MEMORY_S = 5.0  # after this, only fusion can say where a lost leader is
 _GATE_SIGMAS = 3.0
-_STARTING_LOGIT, _HOLDING_LOGIT = 1.5, -1.0
+_STARTING_LOGIT, _REGAINING_LOGIT, _HOLDING_LOGIT = 4.0, 2.5, 0.0
+_LEAST_WIDTH_PX = 12.0  # for a lock that nothing predicted
+_CUED_WIDTHS = (0.6, 1.6)  # as shares of the width that the cue predicts
 _HALF_HIDDEN = 9.0  # a width this far from the expected one, in variances, gives no range
 _DRONE, _BIRD = CLASSES.index("drone"), CLASSES.index("bird")
 _RING = np.array([0, *(cmath.rect(1, n * math.tau / 6) for n in range(6))])
@@ -197,15 +199,18 @@ class LeaderLock:
             return math.inf
         if cue.direction_ned is None and self._leader is None:
             centre = complex(self._camera.cx, self._camera.cy)
-            return abs(place - centre) if seen.class_shares[_DRONE] > 0.5 else math.inf
+            plain = seen.class_shares[_DRONE] > 0.5 and seen.width_px >= _LEAST_WIDTH_PX
+            return abs(place - centre) if plain else math.inf
         if region is None or not region.holds(seen) or self.rivals.own(seen, colour):
             return math.inf
+        if region.width_px and not _CUED_WIDTHS[0] < seen.width_px / region.width_px < _CUED_WIDTHS[1]:
+            return math.inf
         cost = (_GATE_SIGMAS * abs(place - region.centre) / (region.radius_px + seen.w / 2)) ** 2
-        return cost + (self._leader.unlikeness(seen, colour) if self._leader else 0)
+        return cost - 2 * seen.logit + (self._leader.unlikeness(seen, colour) if self._leader else 0)
 
     def _hold(self, candidates: list[Candidate], colours: list[Floats]) -> int | None:
         assert self._leader is not None
-        least = _HOLDING_LOGIT if self.holding else _STARTING_LOGIT
+        least = _HOLDING_LOGIT if self.holding else _REGAINING_LOGIT
         if (chosen := self.rivals.contest(self._leader, candidates, colours, least)) is not None:
             self._fire("found")
         return chosen

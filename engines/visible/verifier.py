@@ -14,8 +14,8 @@ BATCH = 8  # small, because a locked frame needs no more
 MAX_CANDIDATES = 16
 LOG_SIGMA_OFFSET = -2.0
 
-_HOPELESS_LOGIT = -2.0
-_SURE_LOGIT = 2.5
+_HOPELESS_LOGIT = -0.5
+_SURE_LOGIT = 4.0
 # Shifts and zooms of the second look. Several views of one object average out some of the network's error.
 _VIEWS = np.array(
     [

@@ -91,7 +91,7 @@ class Backgrounds:
         for _ in range(rng.integers(22)):
             cloud = self._clouds[rng.integers(len(self._clouds))]
             y, x = (rng.integers(_SIDE_PX - side) for side in cloud.shape)
-            patch = cover[y : y + len(cloud), x : x + len(cloud.T)]
+            patch: Array = cover[y : y + len(cloud), x : x + len(cloud.T)]
             patch += (1 - patch) * cloud * rng.uniform(0.2, 1) * min(len(cloud.T) / 20, 1)
         if rng.random() < 0.15:
             clutter.add_contrail(
