@@ -8,8 +8,8 @@ import numpy as np
 from numpy.random import Generator
 
 from airwatch.core.arrays import Array
+from airwatch.lab.imaging.clutter import add_overlay
 from airwatch.lab.labels import Label, warp_labels
-from airwatch.lab.thermal.clutter import add_overlay
 from airwatch.lab.visible.backgrounds import Backgrounds
 from airwatch.lab.visible.objects import Cutout, rendered
 from airwatch.sim.flyers import Sprite, paste
@@ -32,7 +32,9 @@ class Target(NamedTuple):
 
 
 class Scenes:
-    def __init__(self, cutouts: list[Cutout], photographs: list[Array], variety: float, rng: Generator) -> None:
+    def __init__(
+        self, cutouts: list[Cutout], photographs: list[Array], variety: float, rng: Generator
+    ) -> None:
         self._rng, self._cutouts = rng, cutouts
         self._rendered = [rendered(rng) for _ in range(max(int(14_000 * variety), 8))]
         self._backgrounds = Backgrounds(photographs, variety, rng)
@@ -50,7 +52,9 @@ class Scenes:
         """`labels` are tight."""
         rng = self._rng
         scene, labels = self._turn(image, labels)
-        targets = [Target(x + w / 2 - 0.5, y + h / 2 - 0.5, w, h, math.nan, name) for (x, y, w, h), name in labels]
+        targets = [
+            Target(x + w / 2 - 0.5, y + h / 2 - 0.5, w, h, math.nan, name) for (x, y, w, h), name in labels
+        ]
         if rng.random() < 0.75:
             scene = cv2.transform(scene, self._other_light())
         wanted = rng.integers(2, 7)
@@ -74,7 +78,9 @@ class Scenes:
         warp[:, 2] += (_WIDTH / 2, _HEIGHT / 2) - centre
         if rng.random() < 0.5:
             warp[0] = (0, 0, _WIDTH - 1) - warp[0]
-        border = cv2.BORDER_REPLICATE if labels else cv2.BORDER_REFLECT  # a mirrored object would have no label
+        border = (
+            cv2.BORDER_REPLICATE if labels else cv2.BORDER_REFLECT
+        )  # a mirrored object would have no label
         return cv2.warpAffine(image, warp, (_WIDTH, _HEIGHT), borderMode=border), warp_labels(labels, warp)
 
     def _other_light(self) -> Array:
@@ -93,7 +99,7 @@ class Scenes:
         size = np.maximum(np.rint(zoom * shape), 2).astype(int)
         zooms, margin = size / shape, _MARGIN_PX
         layers: Array = cv2.resize(source, size.tolist(), interpolation=cv2.INTER_AREA)
-        layers = cv2.copyMakeBorder(layers, margin, margin, margin, margin, cv2.BORDER_CONSTANT)
+        layers = np.asarray(cv2.copyMakeBorder(layers, margin, margin, margin, margin, cv2.BORDER_CONSTANT), np.float32)
         (w, h), centre_px = (zooms * size_px).tolist(), zooms * centre_px + _MARGIN_PX - 0.5
         room = np.array([_WIDTH, _HEIGHT]) - layers.shape[1::-1]
         corner, crossing = rng.random(2) * room, targets and rng.random() < 0.07
@@ -107,16 +113,20 @@ class Scenes:
             abs(t.x - x) < gap * (t.w + w) + 4 and abs(t.y - y) < gap * (t.h + h) + 4 for t in targets
         ):
             return None
-        if rng.random() < 0.5:  # far off, in haze
-            layers *= log_uniform(rng, 0.2 if w < 30 else 0.5, 1)
+        if w < 36 and rng.random() < 0.5:  # far off, in haze
+            layers *= log_uniform(rng, 0.25, 1)
         patch = scene[top : top + len(layers), left : left + layers.shape[1]]
         before = patch.copy()
-        paste(patch, Sprite(layers[..., :3] * log_uniform(rng, 0.7, 1.25), layers[..., 3], 0, 0), log_uniform(rng, 0.35, 1.0))
+        paste(
+            patch,
+            Sprite(layers[..., :3] * log_uniform(rng, 0.7, 1.25), layers[..., 3], 0, 0),
+            log_uniform(rng, 0.35, 1.0),
+        )
         around = scene[max(top - 6, 0) : top + 1, max(left - 6, 0) : left + len(before[0]) + 6]
         rough = max(_roughness(part, max(w, h)) for part in (before, around))
         change = np.sort(cv2.cvtColor(cv2.absdiff(patch, before), cv2.COLOR_BGR2GRAY), axis=None)
         boldness = change[-1 - int(w * h / 16)]
-        if boldness < 7 + rough * (1.3 + 50 / max(w, h)) or (rough > 3 and max(w, h) < 12):
+        if boldness < 9 + rough * (1.3 + 50 / max(w, h)) or (rough > 2.5 and max(w, h) < 15):
             patch[:] = before
             return None
         return Target(x, y, w, h, width_px * zooms[0], name if max(w, h) >= _SHAPELESS_PX else "")
