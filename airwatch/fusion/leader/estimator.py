@@ -22,7 +22,7 @@ from airwatch.fusion.tracker.carriage import Carriage
 
 _GATE = 30.0
 _JITTER_RAD = 0.003  # of the attitude, and of the contour's centre, from frame to frame
-_PASSING = 0.8  # the share of a contour's range error that is filtered as noise
+_LINGERING = 1.5  # a contour's range error lasts for many frames, so each counts as this much worse
 _OUTRUN_NS = 300 * MS
 _DEPTH_LIFE_NS = 400 * MS
 _DEPTH_MEMORY = 20  # readings over which the contour's range is scaled to the depth's
@@ -164,7 +164,7 @@ class Estimator:
 
         if found:
             range_m, sigma_m, source = found
-            measurement = placed(range_m, sigma_m * (_PASSING if source == "contour" else 1))
+            measurement = placed(range_m, sigma_m * (_LINGERING if source == "contour" else 1))
             if fresh := self._filter is None:
                 self._filter, self.started_ns = FILTERS[self._settings.filter](*measurement), t_ns
             assert self._filter is not None
