@@ -146,7 +146,9 @@ def _shade(scene: Floats, which: Array, points_m: Floats32, sun: Floats) -> Floa
 
 def _colour(rng: Generator) -> Floats:
     if (choice := rng.random()) < 0.25:
-        return rng.uniform(10, 90, 3) + 150 * np.eye(3)[rng.choice([0, 1, 2, 2, 2])] * rng.random()
+        return np.asarray(
+            rng.uniform(10, 90, 3) + 150 * np.eye(3)[rng.choice([0, 1, 2, 2, 2])] * rng.random()
+        )
     grey = (
         rng.uniform(10, 70)
         if choice < 0.6

@@ -20,7 +20,7 @@ _MEMORY = 0.1
 def body_colour(pyramid: ColourPyramid, seen: Candidate) -> Floats:
     """At the very centre, where there is no background."""
     return np.array(
-        cv2.mean(_cut(pyramid, complex(seen.x, seen.y), seen.width_px / _TEMPLATE_PX, _BODY_PX))[:3]
+        cv2.mean(cut(pyramid, complex(seen.x, seen.y), seen.width_px / _TEMPLATE_PX, _BODY_PX))[:3]
     )
 
 
@@ -49,11 +49,11 @@ class Template:
         self._size = tuple(
             min(max(round(side / self._scale), 7), 2 * _TEMPLATE_PX) for side in (seen.w, seen.h)
         )
-        self._picture = _cut(pyramid, complex(seen.x, seen.y), self._scale, self._size)
+        self._picture = cut(pyramid, complex(seen.x, seen.y), self._scale, self._size)
 
     def find(self, pyramid: ColourPyramid, near: complex, within_px: float) -> Candidate | None:
         reach = min(math.ceil(within_px / self._scale), _MAX_REACH_PX)
-        region = _cut(pyramid, near, self._scale, tuple(side + 2 * reach for side in self._size))
+        region = cut(pyramid, near, self._scale, tuple(side + 2 * reach for side in self._size))
         _, likeness, _, best = cv2.minMaxLoc(cv2.matchTemplate(region, self._picture, cv2.TM_CCOEFF_NORMED))
         if likeness < _LIKENESS or self._picture.std(axis=(0, 1)).max() < 1:  # flat matches anything
             return None
@@ -61,7 +61,7 @@ class Template:
         return self._seen._replace(x=place.real, y=place.imag, width_sigma=0.2)
 
 
-def _cut(pyramid: ColourPyramid, centre: complex, scale: float, size: tuple[int, ...]) -> Array:
+def cut(pyramid: ColourPyramid, centre: complex, scale: float, size: tuple[int, ...]) -> Array:
     level = min(max(round(math.log2(scale)), 0), len(pyramid) - 1)
     corner = centre - complex(size[0] - 1, size[1] - 1) * scale / 2
     warp = np.array([[scale, 0, corner.real + 0.5], [0, scale, corner.imag + 0.5]]) / 2**level

@@ -24,6 +24,7 @@ from airwatch.core.observations.leader import LeaderCue, LeaderSighting, Lock
 from airwatch.engines.imaging.candidates import CLASSES, Candidate
 from airwatch.engines.imaging.motion import Motion
 from airwatch.engines.visible.appearance import Template, body_colour
+from airwatch.engines.visible.contour import contour_width
 from airwatch.engines.visible.contrast import ColourPyramid
 from airwatch.engines.visible.crops import REACH_PX, fitting_scale
 from airwatch.engines.visible.filter import place_variance
@@ -223,9 +224,12 @@ class LeaderLock:
         whole = clear and self._leader.filter.size_distance(seen) < _HALF_HIDDEN
         if self._leader.filter.unseen_s > 0:  # the frame that confirms it has been counted
             self._leader.see(seen, colour if clear else None)
-        if whole:
-            self._template = Template(pyramid, seen)
-        return self._sighting(t_ns, seen, measure_range(seen, cue.width_m, self._camera) if whole else None)
+        if not whole:
+            return self._sighting(t_ns, seen, None)
+        self._template = Template(pyramid, seen)
+        return self._sighting(
+            t_ns, seen, measure_range(seen, contour_width(pyramid, seen), cue.width_m, self._camera)
+        )
 
     def _track(self, t_ns: int, candidates: list[Candidate], pyramid: ColourPyramid) -> Candidate | None:
         if (

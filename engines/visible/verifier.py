@@ -68,10 +68,10 @@ def _look(pyramid: ColourPyramid, probes: Floats, model: Model) -> Floats:
 
 
 def _distinct(found: Floats) -> Floats:
-    """Without hopeless rows, or those that lie inside a better one. Of sure views, the widest has seen the most."""
+    """Without hopeless rows, or those that lie inside a better one. Of sure views, the one surest of the width wins."""
     found = found[found[:, _LOGIT] > _HOPELESS_LOGIT]
     logits = found[:, _LOGIT]
-    ranks = np.minimum(logits, _SURE_LOGIT) + (0.05 * logits + np.log(found[:, _WIDTH])) * (
+    ranks = np.minimum(logits, _SURE_LOGIT) + (0.1 * logits - np.log(found[:, _SIGMA])) * (
         logits > _SURE_LOGIT
     )
     found = found[np.argsort(-ranks, kind="stable")]

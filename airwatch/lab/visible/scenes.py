@@ -99,7 +99,9 @@ class Scenes:
         size = np.maximum(np.rint(zoom * shape), 2).astype(int)
         zooms, margin = size / shape, _MARGIN_PX
         layers: Array = cv2.resize(source, size.tolist(), interpolation=cv2.INTER_AREA)
-        layers = np.asarray(cv2.copyMakeBorder(layers, margin, margin, margin, margin, cv2.BORDER_CONSTANT), np.float32)
+        layers = np.asarray(
+            cv2.copyMakeBorder(layers, margin, margin, margin, margin, cv2.BORDER_CONSTANT), np.float32
+        )
         (w, h), centre_px = (zooms * size_px).tolist(), zooms * centre_px + _MARGIN_PX - 0.5
         room = np.array([_WIDTH, _HEIGHT]) - layers.shape[1::-1]
         corner, crossing = rng.random(2) * room, targets and rng.random() < 0.07
