@@ -9,7 +9,7 @@ from airwatch.engines.imaging.candidates import Candidate
 from airwatch.engines.visible.appearance import cut
 from airwatch.engines.visible.contrast import ColourPyramid
 
-_MOST_WIDTH_PX = 160  # a wider object is traced on a coarser level
+_MOST_WIDTH_PX = 128  # a wider object is traced on a coarser level
 _WINDOW = 0.85  # half of it, in the object's expected widths
 _LEAST_EDGE, _EDGE_OVER_NOISE = 3.0, 5.0
 _LEAST_CONTRAST = 3.0  # its strongest edge, over the threshold: rotors are far fainter than the body
@@ -44,5 +44,6 @@ def contour_width(pyramid: ColourPyramid, seen: Candidate) -> float | None:
     left, top, w, h = cv2.boundingRect(own)
     if min(left, top, own.shape[1] - left - w, own.shape[0] - top - h) < 2:
         return None
-    hull = cv2.convexHull(cv2.findNonZero(own)).reshape(-1, 2) @ np.array([1, 1j])
+    contours = cv2.findContours(own, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    hull = cv2.convexHull(np.concatenate(contours)).reshape(-1, 2) @ np.array([1, 1j])
     return float(np.abs(hull[:, None] - hull).max() + 1 - _SPILL_PX) * scale

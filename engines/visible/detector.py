@@ -21,7 +21,7 @@ from airwatch.engines.visible.blindness import exposed
 from airwatch.engines.visible.contrast import SIZE_BONUS, ColourPyramid, contrast_pyramid
 from airwatch.engines.visible.crops import fitting_scale, probes_at
 from airwatch.engines.visible.lock import LeaderLock
-from airwatch.engines.visible.verifier import BATCH, MAX_CANDIDATES, verify
+from airwatch.engines.visible.verifier import BATCH, MAX_CANDIDATES, revisit, verify
 
 SWEEP_PERIOD_NS = SECOND // 2
 
@@ -49,6 +49,7 @@ class ColourDetector(Detector):
             [(0, 0), (camera.width, 0), (0, camera.height)], float
         )
         self._crowded = False
+        self._leader_px: tuple[float, float] | None = None
 
     def lock_for(self, cue: LeaderCue | None) -> LeaderLock | None:
         if cue is None or self._lock is None or self._lock.selection != cue.selection:
@@ -78,10 +79,13 @@ class ColourDetector(Detector):
             probes.append(
                 self._sweep(t_ns, pyramid, sky_mask, np.concatenate(favoured), sum(map(len, probes)))
             )
-        candidates = [c for c in verify(pyramid, np.concatenate(probes), self._model) if self._in_view(c)]
+        steady = sky_mask is None and len(probes[-1]) == 1
+        found = (revisit if steady else verify)(pyramid, np.concatenate(probes), self._model)
+        candidates = [seen for seen in found if self._in_view(seen)]
         sighting, leader = (
             lock.update(t_ns, candidates, pyramid, cue.leader) if lock and cue.leader else (None, None)
         )
+        self._leader_px = leader.peak_px if leader else None
         judged = [self._judged(c, c is leader) for c in candidates]
         crowded = self._crowded or len(candidates) >= MAX_CANDIDATES
         trails = self._pool(judged, crowded)
@@ -92,7 +96,10 @@ class ColourDetector(Detector):
         ), sighting
 
     def _trail_probes(self) -> Floats:
-        trails = [t for t in self._evidence.trails if t.evidence > _FOLLOWED_LOGIT][:MAX_CANDIDATES]
+        """The lock looks after the leader's own."""
+        leader_px = self._leader_px if self._lock and self._lock.holding else None
+        others = [t for t in self._evidence.trails if t.candidate.peak_px != leader_px]
+        trails = [t for t in others if t.evidence > _FOLLOWED_LOGIT][: MAX_CANDIDATES - 1]
         return np.array([(t.x, t.y, fitting_scale(t.candidate.width_px)) for t in trails]).reshape(-1, 3)
 
     def _sweep(
@@ -142,9 +149,10 @@ class ColourDetector(Detector):
         """Place and size are the network's. Its contrast, summed, shows a bird's wingbeats."""
         seen = trail.candidate
         side = 2 * round(0.6 * max(seen.w, seen.h)) + 7
-        patch = cv2.getRectSubPix(image, (side, side), (seen.x, seen.y))
+        left, top = max(round(seen.x) - side // 2, 0), max(round(seen.y) - side // 2, 0)
+        patch = image[top : top + side, left : left + side]
         rim = np.concatenate([patch[0], patch[-1]])
-        background = np.sort(rim, axis=0)[side].astype(float)
+        background = np.sort(rim, axis=0)[len(rim) // 2].astype(float)
         contrast = cv2.cvtColor(cv2.absdiff(patch, background), cv2.COLOR_BGR2GRAY)
         noise = max(float(contrast[[0, -1]].mean()), 1.0)
         flux = cv2.sumElems(cv2.subtract(contrast, np.full(1, 2 * noise)))[0]

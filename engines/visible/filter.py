@@ -8,7 +8,7 @@ from airwatch.engines.imaging.candidates import Candidate
 from airwatch.engines.imaging.motion import Motion
 
 # An object's agility in pixels goes with its size in pixels, so these are in its own widths.
-_MANOEUVRE_PS3 = 25.0  # the spectral density of its acceleration against ours, squared
+_MANOEUVRE_PS3 = 10.0  # the spectral density of its acceleration against ours, squared
 _FIRST_SPEED_PS = 5.0
 _LEAST_WIDTH_PX = 12.0
 _TURN_ERROR = 0.2  # of the camera's measured turn: a gimbal's angles may be only modelled

@@ -85,7 +85,10 @@ class Rivals:
         ]
         theirs = [[rival.cost(*pair) for pair in pairs] for rival in self._established]
         for chosen in sorted(range(len(costs)), key=costs.__getitem__):
-            if math.isfinite(costs[chosen]) and not any(_claims(rival, costs, chosen) for rival in theirs):
+            if not math.isfinite(costs[chosen]):
+                break
+            merged = any(_merged(leader, rival, candidates, *pairs[chosen]) for rival in self._established)
+            if not merged and not any(_claims(rival, costs, chosen) for rival in theirs):
                 return chosen
         return None
 
@@ -102,10 +105,15 @@ class Rivals:
             if math.isfinite(cost) and n in waiting and k in free:
                 waiting.remove(n)
                 free.remove(k)
-                if not (
-                    chosen is None and leader and leader.cost(candidates[k], colours[k]) < cost + _CLEAR_WIN
-                ):
-                    self._known[n].see(candidates[k], colours[k])
+                rival, seen, colour = self._known[n], candidates[k], colours[k]
+                # A hidden leader's prediction is soon vague; a rival seen a moment ago goes on being itself.
+                doubt = (
+                    leader
+                    and leader.filter.unseen_s < _RIVAL_MEMORY_S
+                    and _merged(rival, leader, candidates, seen, colour)
+                )
+                if chosen is not None or not doubt:
+                    rival.see(seen, colour)
         # Only what is seen beside the leader is surely not the leader.
         for k in sorted(free) if chosen is not None else ():
             if candidates[k].logit > _RIVAL_LOGIT and not (leader and leader.touches(candidates[k])):
@@ -114,6 +122,18 @@ class Rivals:
             self._known.sort(key=lambda rival: abs(rival.filter.place - leader.filter.place))
         self.dropped += len(self._known[MAX_RIVALS:])
         del self._known[MAX_RIVALS:]
+
+
+def _merged(
+    own: Identity, other: Identity, candidates: list[Candidate], seen: Candidate, colour: Floats
+) -> bool:
+    """Whether one sighting stands for both. Its place lies between them, so only its looks could say whose it is."""
+    if not (own.touches(seen) and other.touches(seen)):
+        return False
+    alone = not any(
+        c is not seen and c.logit > _RIVAL_LOGIT and (own.touches(c) or other.touches(c)) for c in candidates
+    )
+    return alone and other.unlikeness(seen, colour) < own.unlikeness(seen, colour) + 2 * _CLEAR_WIN
 
 
 def _claims(rival: list[float], leader: list[float], chosen: int) -> bool:

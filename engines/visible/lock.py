@@ -49,7 +49,7 @@ _COAST_S = 0.7  # with no measurement at all
 _TRACK_S = 1.5  # with no word from the detector: a template drifts, and cannot tell what it follows
 _MEMORY_S = 5.0  # after this, only fusion can say where a lost leader is
 _GATE_SIGMAS = 3.0
-_STARTING_LOGIT, _REGAINING_LOGIT, _HOLDING_LOGIT = 4.0, 2.5, 0.0
+_STARTING_LOGIT, _REGAINING_LOGIT, _HOLDING_LOGIT = 4.0, 3.0, 0.5
 _LEAST_WIDTH_PX = 12.0  # for a lock that nothing predicted
 _CUED_WIDTHS = (0.6, 1.6)  # as shares of the width that the cue predicts
 _HALF_HIDDEN = 9.0  # a width this far from the expected one, in variances, gives no range
@@ -68,10 +68,12 @@ class Region(NamedTuple):
         return abs(complex(seen.x, seen.y) - self.centre) <= self.radius_px + seen.w / 2
 
     def probes(self) -> Floats:
-        """The centre and a ring round it. What they leave of a wide region is for the whole-frame search."""
+        """The centre and, unless that reaches all of it, a ring. What they leave is for the whole-frame search."""
         if self.width_px is None:
             return np.empty((0, 3))
         scale = fitting_scale(self.width_px)
+        if self.radius_px < REACH_PX * scale:
+            return np.array([[self.centre.real, self.centre.imag, scale]])
         places = self.centre + _RING * min(0.7 * self.radius_px, 1.6 * REACH_PX * scale)
         return np.column_stack([places.real, places.imag, np.full(len(_RING), scale)])
 

@@ -35,14 +35,26 @@ _X, _Y, _W, _H, _WIDTH, _SIGMA, _LOGIT = range(7)  # and then each class's share
 def verify(pyramid: ColourPyramid, probes: Floats, model: Model) -> list[Candidate]:
     """One candidate for each object that is not plainly background, best first."""
     first = _distinct(_look(pyramid, probes, model))[:MAX_CANDIDATES]
-    if not len(first):
-        return []
-    views = _VIEWS[: max(BATCH // len(first), 1)]
-    scales = np.maximum(first[:, None, _WIDTH] / FITTED_PX, MIN_SCALE) * views[:, 2]
-    places = first[:, None, :2] + views[:, :2] * scales[..., None]
-    again = _look(pyramid, np.dstack([places, scales]).reshape(-1, 3), model)
-    found = again.reshape(len(first), len(views), -1).mean(axis=1)
+    scales = np.maximum(first[:, _WIDTH] / FITTED_PX, MIN_SCALE)
+    found = _look_closely(pyramid, np.column_stack([first[:, :2], scales]), model)
     found[:, _LOGIT] += (first[:, _LOGIT] - found[:, _LOGIT]) / 3
+    return _candidates(found)
+
+
+def revisit(pyramid: ColourPyramid, probes: Floats, model: Model) -> list[Candidate]:
+    """As `verify`, in half the time, for probes that already fit one object each."""
+    return _candidates(_look_closely(pyramid, probes, model))
+
+
+def _look_closely(pyramid: ColourPyramid, probes: Floats, model: Model) -> Floats:
+    views = _VIEWS[: max(BATCH // max(len(probes), 1), 1)]
+    scales = probes[:, 2:] * views[:, 2]
+    places = probes[:, None, :2] + views[:, :2] * scales[..., None]
+    found = _look(pyramid, np.dstack([places, scales]).reshape(-1, 3), model)
+    return np.asarray(found.reshape(len(probes), len(views), found.shape[1]).mean(axis=1))
+
+
+def _candidates(found: Floats) -> list[Candidate]:
     return [
         Candidate(x, y, w, h, logit, np.array(shares), (x, y), width_px=width_px, width_sigma=sigma)
         for x, y, w, h, width_px, sigma, logit, *shares in _distinct(found).tolist()
@@ -70,6 +82,8 @@ def _look(pyramid: ColourPyramid, probes: Floats, model: Model) -> Floats:
 def _distinct(found: Floats) -> Floats:
     """Without hopeless rows, or those that lie inside a better one. Of sure views, the one surest of the width wins."""
     found = found[found[:, _LOGIT] > _HOPELESS_LOGIT]
+    if len(found) < 2:
+        return found
     logits = found[:, _LOGIT]
     ranks = np.minimum(logits, _SURE_LOGIT) + (0.1 * logits - np.log(found[:, _SIGMA])) * (
         logits > _SURE_LOGIT
