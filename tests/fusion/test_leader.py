@@ -118,6 +118,19 @@ def test_it_holds_while_the_leader_is_hidden_and_gives_up_if_that_lasts():
     assert not loop.messages["leader"].following and loop.messages["leader"].position_ned_m is None
 
 
+def test_a_stranger_that_the_camera_takes_for_the_hidden_leader_is_not_followed():
+    def swapped(t_s):
+        return Target(np.array([0, 2.5 * (t_s > 1), -20.0]))
+
+    loop = started(Plan(leader=swapped, exact=True, start_m=(-8, 0, 1), hidden_s=[(0.5, 2)]))
+    selection = loop.pipeline.cue_for("eye").leader.selection
+    loop.fly(3)
+    assert loop.pipeline.cue_for("eye").leader.selection > selection
+    loop.fly(2)
+    assert {row.message.command for row in loop.log.rows if row.t_s > 1.1} == {"hold"}
+    assert loop.messages["leader"].state == "lost"
+
+
 def test_a_leader_that_charges_is_kept_outside_the_stand_off():
     def charge(t_s):
         ramp_s = min(t_s, 2)

@@ -12,7 +12,7 @@ Lock = Literal["search", "confirm", "detect", "track", "coast", "lost"]
 class LeaderCue(Struct, kw_only=True, frozen=True):
     """An order to lock on. A camera whose cue has none holds no lock."""
 
-    selection: int  # changes when a leader is chosen anew: drop any lock, and search
+    selection: int  # changes when a leader is chosen anew, or the lock is on something else: drop any lock, and search
     width_m: float  # across the rotors' tips, corner to corner
     # Where it is expected. Lock on nothing outside three sigmas. None: take the drone nearest the centre.
     direction_ned: Vector | None = None

@@ -23,10 +23,11 @@ from airwatch.fusion.tracker.carriage import Carriage
 _GATE = 30.0
 _JITTER_RAD = 0.003  # of the attitude, and of the contour's centre, from frame to frame
 _LINGERING = 1.5  # a contour's range error lasts for many frames, so each counts as this much worse
-_OUTRUN_NS = 300 * MS
+_GAP_S, _MOST_LEEWAY_M = 0.25, 2.0
+_STRANGER_KEPT_S, _STRANGER_RAD, _STRANGER_RADPS = 1.5, 0.05, 0.25
 _DEPTH_LIFE_NS = 400 * MS
 _DEPTH_MEMORY = 20  # readings over which the contour's range is scaled to the depth's
-_FREE_M = 1000.0  # the standard deviation of a range that was not measured
+_FREE = 3.0  # the standard deviation of a range that was not measured, over that range
 _EYE, _EYE_9, _RATES, _SECOND_RATES = np.eye(3), np.eye(9), np.eye(9, k=3), np.eye(9, k=6)
 
 
@@ -51,7 +52,7 @@ class Estimate(NamedTuple):
     @property
     def range_sigma_m(self) -> float:
         direction = self.direction
-        return math.sqrt(direction @ self.covariance[:3, :3] @ direction)
+        return math.sqrt(abs(direction @ self.covariance[:3, :3] @ direction))
 
     @property
     def relative_mps(self) -> Floats:
@@ -78,7 +79,7 @@ class Estimator:
         self._lasting_m2 = np.zeros((3, 3))  # the error that no filtering removes
         self._depth: _Depth | None = None
         self._scale, self._scalings = 1.0, 0
-        self._unbroken = False  # every frame since the last that fitted has had a sighting
+        self._stranger: tuple[int, Floats] | None = None  # when and where something else was last held
         self.started_ns = self.seen_ns = self.ranged_ns = 0
         self.range_source: Literal["contour", "depth"] | None = None
 
@@ -90,7 +91,6 @@ class Estimator:
         if before is not None and t_ns <= before.t_ns:
             return False
         self._carriage = carriage = (before or Carriage(t_ns)).after(t_ns, own)
-        self._unbroken &= carriage.dt_s * SECOND < _OUTRUN_NS
         if before is not None and self._filter is not None:
             if carriage.new_from_old is not None or before.has_velocity != carriage.has_velocity:
                 self._counters["leader_restarts"] += 1  # its axes have jumped
@@ -100,16 +100,10 @@ class Estimator:
                 self._filter.advance(carriage.dt_s)
                 self._state = self._filter.estimate()
         if not carriage.in_world or sighting is None or sighting.direction_body is None:
-            self._unbroken = False
             return False
-        if self._unbroken and t_ns - self.seen_ns > _OUTRUN_NS and self._filter and sighting.range_m:
-            self._counters["leader_restarts"] += (
-                1  # the camera never let go, so it is the filter that is wrong
-            )
-            self._filter = self._state = None
         if seen := self._measure(sighting, carriage, mount_sigma_rad):
             assert self._filter is not None
-            self._state, self.seen_ns, self._unbroken = self._filter.estimate(), t_ns, True
+            self._state, self.seen_ns, self._stranger = self._filter.estimate(), t_ns, None
         else:
             self._counters["leader_sightings_refused"] += 1
         return seen
@@ -130,6 +124,14 @@ class Estimator:
                 fitting.append(_Depth(scan.t_ns, math.dist(position_m, self._camera_m), sigma_m))
         if len(fitting) == 1:
             self._depth = fitting[0]
+
+    def leeway_m(self, t_ns: int) -> float | None:
+        """After a gap, how far to the side of its prediction the leader may reappear.
+
+        The filter would allow more, but to hold is safe, and to follow a stranger is not.
+        """
+        unseen_s = (t_ns - self.seen_ns) / SECOND
+        return min(0.4 + 0.4 * unseen_s**2, _MOST_LEEWAY_M) if unseen_s > _GAP_S else None
 
     def at(self, t_ns: int, own: OwnshipState | None) -> Estimate | None:
         """Carried on from the last frame. It changes nothing."""
@@ -152,6 +154,11 @@ class Estimator:
         t_ns, rotation = carriage.t_ns, carriage.axes_from_body
         ray, lever_m = rotation @ sighting.direction_body, rotation @ self._camera_m
         found = self._range(t_ns, sighting, ray, carriage)
+        if not self._may_be_leader(t_ns, ray, lever_m, found):
+            self._stranger = t_ns, ray
+            return False
+        if found is None and self.leeway_m(t_ns):  # a template alone cannot tell what it has found again
+            return False
         if found and found[2] == "depth" != self.range_source and self._state is not None:
             # The step to the depth's range is a better measure, and must not pass for motion.
             self._own_m = self._own_m - ray * (found[0] - (self._state[0][:3] - self._own_m - lever_m) @ ray)
@@ -176,8 +183,25 @@ class Estimator:
             self._counters["leader_ranges_refused"] += 1
         if self._filter is None or self._state is None:
             return False
-        range_m = (self._state[0][:3] - camera_m) @ ray
-        return bool(range_m > 0) and self._filter.correct(*placed(range_m, _FREE_M), _GATE)
+        range_m = float((self._state[0][:3] - camera_m) @ ray)
+        return range_m > self._settings.width_m and self._filter.correct(
+            *placed(range_m, _FREE * range_m), _GATE
+        )
+
+    def _may_be_leader(
+        self, t_ns: int, ray: Floats, lever_m: Floats, found: tuple[float, float, str] | None
+    ) -> bool:
+        if self._state is None or (leeway_m := self.leeway_m(t_ns)) is None:
+            return True
+        if self._stranger:  # it must not pass later, when the leeway has grown
+            since_s = (t_ns - self._stranger[0]) / SECOND
+            near = math.dist(ray, self._stranger[1]) < _STRANGER_RAD + _STRANGER_RADPS * since_s
+            if near and since_s < _STRANGER_KEPT_S:
+                return False
+        expected_m = self._state[0][:3] - self._own_m - lever_m
+        along_m = float(expected_m @ ray)
+        fits = found is None or abs(found[0] - along_m) <= 2 * (leeway_m + found[1])
+        return fits and math.dist(expected_m, along_m * ray) <= leeway_m
 
     def _range(
         self, t_ns: int, sighting: LeaderSighting, ray: Floats, carriage: Carriage

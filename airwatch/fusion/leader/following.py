@@ -46,7 +46,7 @@ class Following:
         assert settings.camera is not None  # completed when the configuration is loaded
         self._settings, self.camera = settings, settings.camera
         self.counters = Counter(dict.fromkeys(_COUNTERS, 0))
-        self._selection, self._selected_ns = 0, 0
+        self._selection = self._selected_ns = self._agreed_ns = 0
         self._estimator: Estimator | None = None  # while one is selected
         self._chosen: int | None = None  # the track, until the camera has locked
         self._chosen_sight: Sight | None = None
@@ -110,6 +110,10 @@ class Following:
         mount_sigma_rad = seen.view.camera.mount_sigma_rad if seen.view else 0.0
         measured = self._estimator.add(seen.t_ns, sighting, own, mount_sigma_rad)
         self._locked = sighting is not None and (measured or self._locked)
+        if measured or sighting is None or sighting.direction_body is None:
+            self._agreed_ns = seen.t_ns
+        elif self._estimator.range_source and seen.t_ns - self._agreed_ns > _UNSEEN_NS:
+            self._selection += 1  # the camera holds something else, and must let it go
         leader, rotation = self._estimator.at(seen.t_ns, own), ned_from_body(own)
         if not measured or leader is None or rotation is None:
             return seen, PointsObservation(t_ns=seen.t_ns, frame=seen.frame, state="blind")
@@ -147,7 +151,8 @@ class Following:
             direction, relative_mps, range_m = leader.direction, leader.relative_mps, leader.range_m
             sight = Sight(t_ns, direction, (relative_mps - direction * (relative_mps @ direction)) / range_m)
             across_m2 = leader.covariance[:3, :3].trace() - leader.range_sigma_m**2
-            sigma_rad = math.sqrt(max(across_m2, 0) / 2) / range_m
+            leeway_m = self._estimator.leeway_m(t_ns) or math.inf
+            sigma_rad = min(math.sqrt(max(across_m2, 0) / 2), leeway_m / 3) / range_m
             self._chosen_sight = sight._replace(rate_ps=np.zeros(3))  # should the filter have to start again
         if sight is not None:
             cue = replace(
@@ -243,7 +248,7 @@ class Following:
     def _describe(
         report: Leader, estimator: Estimator, leader: Estimate, own: OwnshipState, tracks: Sequence[Track]
     ) -> None:
-        sigmas = np.sqrt(leader.covariance.diagonal())
+        sigmas = np.sqrt(np.abs(leader.covariance.diagonal()))
         report.age_s, report.range_source = (report.t_ns - estimator.seen_ns) / SECOND, estimator.range_source
         report.range_m, report.range_sigma_m = leader.range_m, leader.range_sigma_m
         report.position_ned_m = north_m, east_m, down_m = as_vector(leader.position_m)
