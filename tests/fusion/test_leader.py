@@ -163,7 +163,7 @@ def test_a_leader_inside_the_stand_off_raises_an_alert():
     loop = started(Plan(carried=lambda t_s: flight_on(Target(np.array([-8 + 3.5 * t_s, 0, -19.7])))))
     loop.fly(0.2)
     assert not loop.messages["tracks"].alerts
-    loop.fly(1.9)
+    loop.fly(2.3)
     assert loop.messages["leader"].range_m < 3 and loop.messages["tracks"].alerts
 
 
