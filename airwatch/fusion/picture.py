@@ -54,6 +54,8 @@ class Picture:
             self._add_camera(sensor, observation)
         elif isinstance(observation, AdsbObservation):
             self._tracker.add_adsb(sensor, observation)
+            if observation.withdrawn:
+                self._alerter.withdraw({address for address, _ in observation.withdrawn})
         elif isinstance(observation, PointsObservation):
             self._tracker.add_points(sensor, self._kinds[sensor], observation)
             if self._following:

@@ -72,7 +72,7 @@ class MavlinkOutput(Output):
 
     @property
     def fault(self) -> str | None:
-        if self._lacks_msl and "traffic" in self._send:
+        if self._link.fault is None and self._lacks_msl and "traffic" in self._send:
             return "Traffic cannot be reported without own height above sea level; give `alt_msl_m`."
         if self._leader.unplaced:
             return "The leader cannot be reported without own position and height above sea level."

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from alerting import NORTH, SENSORS, Judge, covariance, heard, own, seen
 
-from airwatch.core.messages import SensorHealth, Track
+from airwatch.core.messages import Coverage, SensorHealth, Track
 from airwatch.fusion.alerts import MAX_ORPHANS
 from airwatch.fusion.threats import threat_of, within_reach
 from airwatch.fusion.wellclear import STANDARDS
@@ -119,6 +119,43 @@ def test_a_range_from_manoeuvres_alone_does_not_clear_a_steady_growing_bearing()
     assert level(seen(20, icao="4B0001", **far)) == 0
 
 
+def test_nor_does_it_lower_the_level():
+    far = {"position_ned_m": (3500, 0, 0), "velocity_ned_mps": (-45, 0, 0), "range_m": 3500}
+    assert (level(seen(None, **far)), level(seen(20, **far))) == (1, 3)
+
+
+@pytest.mark.parametrize(("lag_s", "expected"), [(0, 0), (0.9, 3), (2.4, 3)])
+def test_a_late_camera_alerts_on_what_its_newest_frame_shows(lag_s, expected):
+    view = Coverage(sensor="nose", kind="thermal", state="ok", t_ns=round(-lag_s * 1e9), corners_rad=[(0, 0)])
+    assert level(seen(20, age_s=max(lag_s, 0.9)), coverage=[view]) == expected
+
+
+def test_a_large_image_that_grows_slowly_is_near():
+    # 150 m ahead and 15 m above, overtaken at 3 m/s.
+    assert level(seen(50, closing_mps=3, elevation_rad=0.1, elevation_rate_radps=0.002)) >= 2
+
+
+def test_a_crewed_aircraft_that_looms_alerts_without_growing():
+    judge, still = Judge(), {"growth_rate_ps": 0.0, "growth_rate_sigma_ps": 0.002}
+    for t_s in range(10):
+        (alert,) = judge.at(t_s, seen(None, label="helicopter", size_rad=0.04, **still)).alerts
+        assert (alert.level, alert.stale, alert.time_to_loss_s, alert.time_to_closest_s) == (
+            2,
+            False,
+            0,
+            None,
+        )
+    assert judge.level(10, seen(None, label="helicopter", size_rad=0.01, **still)) == 0
+    assert level(seen(None, label="drone", size_rad=0.04)) == 0
+
+
+def test_an_emitter_that_proves_to_be_own_ship_takes_its_alert_with_it():
+    judge = Judge()
+    judge.at(0, heard((3, 0, 0), NORTH, address="000001"), heard((1200, 0, 0), id=2, address="000002"))
+    judge.alerter.withdraw({"000001"})
+    assert [alert.track_id for alert in judge.at(1).alerts] == [2]
+
+
 def test_growth_alerts_without_a_pose_but_alerting_stays_unavailable():
     message = Judge().at(0, seen(15, frame="body", azimuth_rate_radps=0.2), state=None)
     assert (message.alerting, message.advice.action, message.advice.heading_rad) == (
@@ -160,6 +197,15 @@ def test_small_volumes_need_the_label(label, icao, east_m, volume):
 def test_short_range_sensors_alone_are_degraded():
     message = Judge().at(0, sensors=[SENSORS[0], SensorHealth(name="zed", kind="depth", state="ok")])
     assert (message.alerting, Judge().at(0).alerting) == ("degraded", "full")
+
+
+@pytest.mark.parametrize(
+    ("kind", "rate_hz", "velocity", "alerting"),
+    [("visible", 0.5, NORTH, "degraded"), ("lidar", 10, None, "degraded"), ("lidar", 10, NORTH, "full")],
+)
+def test_a_sensor_that_cannot_alert_in_time_degrades(kind, rate_hz, velocity, alerting):
+    sensors = [*SENSORS[::2], SensorHealth(name="other", kind=kind, state="ok", rate_hz=rate_hz)]
+    assert Judge().at(0, state=own(velocity), sensors=sensors).alerting == alerting
 
 
 def test_aircraft_on_the_ground_alert_only_on_the_take_off_run():
