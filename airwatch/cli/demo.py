@@ -27,7 +27,8 @@ def demo(
     Parameters
     ----------
     scenario
-        The flight to simulate: `traffic`, or `formation` behind a leader.
+        `traffic`: aircraft, by thermal camera and ADS-B. `swarm`: three drones, by depth camera.
+        `formation`: flying behind a leader, by colour camera and gimbal.
     duration
         Stop after this many seconds of flight.
     bind
@@ -35,9 +36,10 @@ def demo(
     plot
         At the end, draw the formation's tracks and errors in this PNG file.
     """
-    from airwatch.sim.scenarios import SCENARIOS
+    from airwatch.lab.rig import start_daemon
+    from airwatch.sim.demos import DEMOS
 
-    names = [*SCENARIOS, "formation"]
+    names = [*DEMOS, "formation"]
     if scenario not in names:
         raise InputError(f"There is no scenario {scenario!r}; the scenarios are: {', '.join(names)}.")
     if plot and not (scenario == "formation" and plot.suffix.lower() == ".png" and plot.parent.is_dir()):
@@ -51,16 +53,13 @@ def demo(
             from airwatch.lab.leader.demo import fly_formation
             from airwatch.lab.leader.plot import plot_flight
 
-            with fly_formation(bind) as (daemon, log):
-                _watch(daemon.process, daemon.endpoint, duration, json)
+            with fly_formation(bind) as (daemon, endpoint, log):
+                _watch(daemon, endpoint, duration, json)
             if plot:
                 plot_flight(log.rows, plot)
         else:
-            from airwatch.lab.rig import start_rig
-            from airwatch.sim.payload import render_signals
-
-            with start_rig(render_signals(SCENARIOS[scenario]), bind) as rig:
-                _watch(rig.daemon, rig.endpoint, duration, json)
+            with DEMOS[scenario]() as tables, start_daemon(tables, bind) as (daemon, endpoint):
+                _watch(daemon, endpoint, duration, json)
 
 
 def _watch(daemon: Popen[bytes], endpoint: str, duration_s: float | None, json: bool) -> None:

@@ -16,12 +16,6 @@ from airwatch.sim.payload import Payload, Signals, emulate
 
 
 @dataclass(frozen=True)
-class Daemon:
-    process: subprocess.Popen[bytes]
-    endpoint: str
-
-
-@dataclass(frozen=True)
 class Rig:
     payload: Payload
     daemon: subprocess.Popen[bytes]
@@ -30,12 +24,14 @@ class Rig:
 
 @contextmanager
 def start_rig(signals: Signals, endpoint: str | None = None) -> Iterator[Rig]:
-    with emulate(signals) as payload, start_daemon(payload.sensor_tables, endpoint) as daemon:
-        yield Rig(payload, daemon.process, daemon.endpoint)
+    with emulate(signals) as payload, start_daemon(payload.sensor_tables, endpoint) as (daemon, address):
+        yield Rig(payload, daemon, address)
 
 
 @contextmanager
-def start_daemon(tables: str, endpoint: str | None = None) -> Iterator[Daemon]:
+def start_daemon(
+    sensor_tables: str, endpoint: str | None = None
+) -> Iterator[tuple[subprocess.Popen[bytes], str]]:
     """Enters once the daemon publishes. By default its address is private, so a flying daemon is not disturbed."""
     with tempfile.TemporaryDirectory(prefix="airwatch-") as folder:
         endpoint = endpoint or f"ipc://{folder}/publish"
@@ -43,12 +39,12 @@ def start_daemon(tables: str, endpoint: str | None = None) -> Iterator[Daemon]:
         addresses = (
             f"bind = {json.dumps(endpoint)}\ncommand_bind = {json.dumps(f'ipc://{folder}/commands')}\n"
         )
-        config.write_text(f"{tables}[publish]\n{addresses}")
+        config.write_text(f"{sensor_tables}[publish]\n{addresses}")
         command = [sys.executable, "-P", "-m", "airwatch", "run", "--demo", "--config", str(config)]
         with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL) as daemon:
             try:
                 _await_start(daemon, endpoint, f"ipc://{folder}/commands")
-                yield Daemon(daemon, endpoint)
+                yield daemon, endpoint
             finally:
                 daemon.terminate()
 

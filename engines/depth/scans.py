@@ -113,7 +113,9 @@ def _atan2(y: np.float32, x: np.float32) -> np.float32:
 
 
 @kernel
-def _project(scan: Floats32, motion: Floats32, airframe_m: np.float32, cells: Array, ranges: Floats32) -> None:
+def _project(
+    scan: Floats32, motion: Floats32, airframe_m: np.float32, cells: Array, ranges: Floats32
+) -> None:
     f = np.float32
     wx, wy, wz, vx, vy, vz = motion[0], motion[1], motion[2], motion[3], motion[4], motion[5]
     for i in range(len(cells)):
@@ -130,5 +132,6 @@ def _project(scan: Floats32, motion: Floats32, airframe_m: np.float32, cells: Ar
         # Beams that are exactly a cell apart must not fall on the cells' edges, hence the odd fractions.
         column = _atan2(-y, x) * f(1 / CELL_RAD) + f(COLUMNS / 2 + 0.23)
         row = f(_ROWS / 2 + 0.23) - _atan2(z, np.sqrt(level)) * f(1 / CELL_RAD)
-        cells[i] = min(max(np.int32(row), 0), _ROWS - 1) * COLUMNS + (np.int32(column) & (COLUMNS - 1))
-        ranges[i] = OUT_OF_VIEW if own else np.sqrt(level + z * z)
+        cells[i] = min(max(int(np.int32(row)), 0), _ROWS - 1) * COLUMNS + (np.int32(column) & (COLUMNS - 1))
+        range_m = np.sqrt(level + z * z)
+        ranges[i] = OUT_OF_VIEW if own else range_m if range_m < NO_MEASUREMENT else NO_MEASUREMENT

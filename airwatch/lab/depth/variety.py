@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import cv2
@@ -30,6 +31,7 @@ from airwatch.lab.depth.scans import Rays, scan_with_drones
 from airwatch.sim.drones import TRAINING_SHAPES
 from airwatch.sim.lidar import Lidar
 from airwatch.sim.scenery import TRAINING_PLACES, make_place
+from airwatch.sim.solids import moved, seen_from, upright
 from airwatch.sim.stereo import StereoRig
 
 
@@ -66,6 +68,8 @@ def simulated_maps(rng: Generator) -> Iterator[Scene]:
     baseline_m = 0.12 if rng.random() < 0.75 else _log_uniform(rng, 0.06, 0.5)
     rig = StereoRig.centred(640, 320, _log_uniform(rng, 400, 1450), baseline_m)
     backdrop = photograph(_surroundings(rng), rig, rng)
+    if rng.random() < 0.4:
+        _add_glints(backdrop, rng)
     drones = place_drones(backdrop, _flock(rng, 7, min(rig.lens.fx * min(baseline_m, 0.14) / 4.5, 26)), rng)
     pair = stereo_pair(backdrop, drones, rng)
     yield _map_scene(StereoMatcher(rig.lens).depth_m(*pair), rig, drones, rng, 64)
@@ -73,15 +77,62 @@ def simulated_maps(rng: Generator) -> Iterator[Scene]:
     yield _map_scene(_degraded(overlay(backdrop, drones, rng, 0), rig, rng), rig, drones, rng)
 
 
+def _add_glints(backdrop: Backdrop, rng: Generator) -> None:
+    """Glass and wet paint show each eye something else, which a matcher then pairs with the wrong thing."""
+    for grey in backdrop.pair or ():
+        glossy = (blotches(grey.shape, 40, rng) > 0.7) & (backdrop.depth_m < np.inf)
+        grey += (
+            glossy * np.float32(rng.uniform(10, 60)) * blotches(grey.shape, int(rng.choice([3, 6, 14])), rng)
+        )
+
+
+def decoy_maps(rng: Generator) -> Iterator[Scene]:
+    """Ledges, signs whose poles are lost, and patches matched a few pixels out: all float near something."""
+    rig = StereoRig.centred(640, 256, _log_uniform(rng, 450, 1000), _log_uniform(rng, 0.1, 0.55))
+    backdrop = photograph(viewpoint(make_place("street", rng), rng, indoors=True), rig, rng)
+    _add_glints(backdrop, rng)
+    drones = place_drones(backdrop, _flock(rng, 2, 16), rng)
+    decoys = []
+    for x, y in rng.uniform(0, (rig.width, rig.height), (16, 2)):
+        behind_m = float(backdrop.depth_m[int(y), int(x)])
+        beside = any(
+            abs(x - d.box[0] - d.box[2] / 2) < d.box[2] + 40 and abs(y - d.box[1]) < 60 for d in drones
+        )
+        if 3 < behind_m < 40 and not beside:
+            upright_plate = rng.random() < 0.35
+            position_m = rig.ray(x, y) * behind_m * (1 - rng.uniform(0.04, 0.35 if upright_plate else 0.17))
+            half_m = position_m[0] * _log_uniform(rng, 7, 40) / rig.lens.fx
+            half_sizes_m = (
+                0.02,
+                half_m,
+                half_m * (rng.uniform(0.7, 1.4) if upright_plate else rng.uniform(0.15, 0.7)),
+            )
+            plate = upright(
+                int(rng.integers(2)), (0, 0, 0), half_sizes_m, (rng.uniform(30, 220), 30, half_m / 4)
+            )
+            turn = rotation_from_euler(rng.normal(0, 0.6 if upright_plate else 0.06), 0, rng.normal(0, 0.5))
+            decoys.append(Placed(moved(plate, turn, position_m), position_m, 0, 0))
+    pair = stereo_pair(backdrop, decoys + drones, rng)
+    yield _other_matcher(pair, rig, drones, rng)
+
+
 def real_maps(backdrops: Sequence[Backdrop], rng: Generator) -> Iterator[Scene]:
     """A real scene, at another size."""
-    rig, depth_m, pair = backdrops[rng.integers(len(backdrops))]
+    rig, depth_m, pair = backdrops[int(rng.integers(len(backdrops)))]
     scale = np.float32(_log_uniform(rng, 0.6, 6) if pair is None else _log_uniform(rng, 0.7, 4))
-    rig = StereoRig(rig.lens._replace(baseline_m=rig.lens.baseline_m * (float(scale) if pair else 1)), rig.width, rig.height)
-    rows, columns = (slice(None, None, -1 if rng.random() < chance else 1) for chance in (0.3, 0 if pair else 0.5))
+    rig = StereoRig(
+        rig.lens._replace(baseline_m=rig.lens.baseline_m * (float(scale) if pair else 1)),
+        rig.width,
+        rig.height,
+    )
+    rows, columns = (
+        slice(None, None, -1 if rng.random() < chance else 1) for chance in (0.3, 0 if pair else 0.5)
+    )
     pair = (pair[0][rows], pair[1][rows]) if pair else None
     backdrop = Backdrop(rig, np.ascontiguousarray(depth_m[rows, columns] * scale), pair)
-    drones = place_drones(backdrop, _flock(rng, 3, min(float(np.nanpercentile(backdrop.depth_m, 90)), 16)), rng)
+    drones = place_drones(
+        backdrop, _flock(rng, 3, min(float(np.nanpercentile(backdrop.depth_m, 90)), 16)), rng
+    )
     if pair:
         yield _other_matcher(stereo_pair(backdrop, drones, rng), rig, drones, rng)
     yield _map_scene(overlay(backdrop, drones, rng, rng.uniform(0, 0.2)), rig, drones, rng)
@@ -105,7 +156,7 @@ def _other_matcher(pair: tuple[Array, Array], rig: StereoRig, drones: list[Place
     matcher.setSpeckleRange(2 if isinstance(matcher, cv2.StereoSGBM) else 32)
     disparity = matcher.compute(*pair).astype(np.float32) / 16
     disparity[disparity <= 0] = np.nan
-    return _map_scene(rig.lens.fx * rig.lens.baseline_m / disparity, rig, drones, rng, disparities)
+    return _map_scene(np.divide(rig.lens.fx * rig.lens.baseline_m, disparity), rig, drones, rng, disparities)
 
 
 def _degraded(depth_m: Floats32, rig: StereoRig, rng: Generator) -> Floats32:
@@ -114,17 +165,22 @@ def _degraded(depth_m: Floats32, rig: StereoRig, rng: Generator) -> Floats32:
     if rng.random() < 0.35:
         depth_m = np.asarray(cv2.erode(depth_m, np.ones((int(rng.integers(2, 6)),) * 2, np.uint8)))
     if rng.random() < 0.25:  # flying pixels
-        depth_m = 1 / np.asarray(cv2.GaussianBlur(1 / depth_m, (5, 5), rng.uniform(0.4, 1.2)))
+        depth_m = np.reciprocal(cv2.GaussianBlur(1 / depth_m, (5, 5), rng.uniform(0.4, 1.2)))
     lost = depth_m > rng.choice([10, 20, 40, 65, 2000])
     if rng.random() < 0.35:  # shadows at edges
-        lost |= cv2.erode(depth_m, np.ones((int(rng.integers(1, 4)), int(rng.integers(2, 8))), np.uint8)) < 0.85 * depth_m
+        lost |= (
+            cv2.erode(depth_m, np.ones((int(rng.integers(1, 4)), int(rng.integers(2, 8))), np.uint8))
+            < 0.85 * depth_m
+        )
     if rng.random() < 0.4:
         lost |= blotches(depth_m.shape, int(rng.choice([1, 3, 8, 20])), rng) > rng.uniform(0.5, 1.6)
     depth_m = add_noise(depth_m, rig, rng.choice([0, rng.uniform(0, 0.3)]), rng)
     return np.where(lost, np.float32(rng.uniform(20, 65) if rng.random() < 0.07 else np.nan), depth_m)
 
 
-def _map_scene(depth_m: Floats32, rig: StereoRig, drones: list[Placed], rng: Generator, band: int = 0) -> Scene:
+def _map_scene(
+    depth_m: Floats32, rig: StereoRig, drones: list[Placed], rng: Generator, band: int = 0
+) -> Scene:
     stride = 1 if rig.lens.fx < 760 and rng.random() < 0.65 else 2
     lens = rig.lens._replace(baseline_m=0.12) if rng.random() < 0.5 else rig.lens  # users leave the default
     labels = []
@@ -137,32 +193,73 @@ def _map_scene(depth_m: Floats32, rig: StereoRig, drones: list[Placed], rng: Gen
     return from_depth_map(depth_m, lens, 0.4, stride), labels
 
 
-def simulated_scans(rng: Generator) -> Iterator[Scene]:
+def _any_lidar(rng: Generator) -> Lidar:
     reach_m, kind = _log_uniform(rng, 30, 150), rng.random()
     if kind < 0.22:  # a Livox
         top_deg = rng.choice([52, 52, 38, 89])
-        lidar = Lidar(170, top_deg, top_deg - rng.uniform(59, 77), 1000, reach_m, _log_uniform(rng, 0.08, 0.35))
+        lidar = Lidar(
+            170, top_deg, top_deg - rng.uniform(59, 77), 1000, reach_m, _log_uniform(rng, 0.08, 0.35)
+        )
     else:
         beams = int(rng.choice([16, 32, 32, 32, 64, 64, 64, 128]))
         field_deg = rng.uniform(26, min(2.6 * beams, 92))
         top_deg = field_deg * rng.choice([0.5, 0.5, 0.25, 0.08]) + rng.uniform(-1, 1)
         columns = int(rng.choice([240, 360, 512, 900, 1024, 1024, 1024, 1800 if beams < 128 else 1024]))
         lidar = Lidar(beams, top_deg, top_deg - field_deg, columns, reach_m)
+    return lidar
+
+
+def simulated_scans(rng: Generator) -> Iterator[Scene]:
+    lidar = _any_lidar(rng)
     rays = Rays.of_scene(_surroundings(rng), lidar, rng)
     yield _scan_scene(rays, min(0.3 / (lidar.spacing_rad / math.sqrt(lidar.kept)), 30), rng)
 
 
+def low_scans(rng: Generator) -> Iterator[Scene]:
+    """From near the ground, among small things whose feet are below the lowest beam, and puddles."""
+    lidar, height_m = _any_lidar(rng), rng.uniform(0.3, 1.9)
+    bottom_deg = -_log_uniform(rng, 4, 25)
+    lidar = replace(
+        lidar, top_deg=min(lidar.top_deg - lidar.bottom_deg + bottom_deg, 89), bottom_deg=bottom_deg
+    )
+    bearings, away_m = rng.uniform(0, math.tau, 12), np.exp(rng.uniform(0, 2.2, 12))
+    half_m = rng.uniform(0.04, 0.4, (12, 3))
+    half_m[:, 2] = np.maximum(height_m + away_m * math.radians(bottom_deg), 0) / 2 + rng.uniform(
+        0.02, 0.2, 12
+    )
+    centres_m = np.column_stack([away_m * np.cos(bearings), away_m * np.sin(bearings), -half_m[:, 2]])
+    things = upright(int(rng.integers(3)), centres_m, half_m, (0, 0, 1))
+    place = np.vstack([make_place(str(rng.choice(TRAINING_PLACES[:3])), rng), things])
+    tilt = rotation_from_euler(rng.normal(0, 0.02), rng.normal(0, 0.02), 0)
+    rays = Rays.of_scene(seen_from(place, np.array([0, 0, -height_m]), tilt), lidar, rng)
+    for puddle in rays.directions[rng.integers(len(rays.directions), size=12)]:
+        if puddle[2] > 0.05:  # it mirrors something far away, which then seems to lie underground
+            rays.ranges_m[rays.directions @ puddle > math.cos(rng.uniform(0.005, 0.025))] *= rng.uniform(
+                1.3, 4
+            )
+    yield _scan_scene(rays, 8, rng)
+
+
 def real_scans(scans: Sequence[Floats32], rng: Generator) -> Iterator[Scene]:
     """A real scan: at another size, tilted, thinned and cropped."""
-    directions, ranges_m = Rays.of_scan(scans[rng.integers(len(scans))])
+    directions, ranges_m = Rays.of_scan(scans[int(rng.integers(len(scans)))])
     kept = np.ones(len(ranges_m), bool)
     elevation_rad = np.arcsin(-directions[:, 2])
     if len(kept) > 80_000 and rng.random() < 0.7:
         step_rad = rng.uniform(0.01, 0.035)
-        kept = rng.random(len(kept)) < rng.uniform(0.1, 0.4) if rng.random() < 0.5 else elevation_rad % step_rad < 0.007
+        kept = (
+            rng.random(len(kept)) < rng.uniform(0.1, 0.4)
+            if rng.random() < 0.5
+            else elevation_rad % step_rad < 0.007
+        )
     if rng.random() < 0.5:
-        kept &= (elevation_rad < rng.uniform(0.03, 0.5)) if rng.random() < 0.6 else (elevation_rad > rng.uniform(-0.3, -0.05))
-    turn = rotation_from_euler(*rng.normal(0, rng.choice([0.002, 0.03]), 2), rng.uniform(0, math.tau))
+        kept &= (
+            (elevation_rad < rng.uniform(0.03, 0.5))
+            if rng.random() < 0.6
+            else (elevation_rad > rng.uniform(-0.3, -0.05))
+        )
+    roll, pitch = rng.normal(0, rng.choice([0.002, 0.03]), 2)
+    turn = rotation_from_euler(roll, pitch, rng.uniform(0, math.tau))
     scale = np.float32(1 if rng.random() < 0.3 else _log_uniform(rng, 0.5, 2))
     yield _scan_scene(Rays((directions[kept] @ turn).astype(np.float32), ranges_m[kept] * scale), 18, rng)
 
@@ -172,7 +269,9 @@ def _scan_scene(rays: Rays, far_m: float, rng: Generator) -> Scene:
         strays = rng.integers(len(rays.ranges_m), size=int(_log_uniform(rng, 3, 150)))
         rays.ranges_m[strays] = np.minimum(rays.ranges_m[strays], np.exp(rng.uniform(0, 4, len(strays))))
     loss = rng.choice([0, 0.02, rng.uniform(0, 0.25)])
-    scan, targets = scan_with_drones(rays, _flock(rng, int(rng.choice([1, 8, 14])), far_m), rng, rng.uniform(0, 0.035), loss)
+    scan, targets = scan_with_drones(
+        rays, _flock(rng, int(rng.choice([1, 8, 14])), far_m), rng, rng.uniform(0, 0.035), loss
+    )
     image = from_scan(scan, 0.6)
     labels = []
     for drone, returns_m in targets:
@@ -180,7 +279,9 @@ def _scan_scene(rays: Rays, far_m: float, rng: Generator) -> Scene:
             # The whole drone, since a few returns may lie anywhere on it.
             (x, y), range_m = image.cell_of(drone.position_m), float(np.linalg.norm(drone.position_m))
             half_y = drone.span_m / range_m / image.down_rad / 5
-            half_x = 2.3 * half_y * image.down_rad / image.across_rad[int(np.clip(y, 0, len(image.metres) - 1))]
+            half_x = (
+                2.3 * half_y * image.down_rad / image.across_rad[int(np.clip(y, 0, len(image.metres) - 1))]
+            )
             for centre in (x - image.period, x, x + image.period):
                 if -half_x < centre < image.metres.shape[1] + half_x:
                     edges = np.array([centre - half_x, y - half_y, centre + half_x, y + half_y])

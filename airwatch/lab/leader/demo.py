@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from subprocess import Popen
 
 from airwatch.client import Client, send_command
 from airwatch.core.arrays import Array
@@ -12,7 +13,7 @@ from airwatch.core.errors import AirwatchError
 from airwatch.core.messages import Leader
 from airwatch.core.settings.leader import LeaderSettings
 from airwatch.lab.leader.log import Log, next_order
-from airwatch.lab.rig import Daemon, start_daemon
+from airwatch.lab.rig import start_daemon
 from airwatch.sim.devices import RingCamera, SerialDevice
 from airwatch.sim.ellipse import encode_epoch
 from airwatch.sim.formation import FRAME_HZ, INS_HZ, WIDTH_M, Formation, Plan, tables
@@ -67,18 +68,18 @@ class _Ins(SerialDevice):
 
 
 @contextmanager
-def fly_formation(endpoint: str | None) -> Iterator[tuple[Daemon, Log]]:
+def fly_formation(endpoint: str | None) -> Iterator[tuple[Popen[bytes], str, Log]]:
     live, stop = _Live(Plan()), threading.Event()
     log = Log(live.world, LeaderSettings(width_m=WIDTH_M))
     with ExitStack() as held:
         camera, ins = held.enter_context(_Camera(live)), held.enter_context(_Ins(live))
         gimbal = held.enter_context(MaestroPort(live.talk, live.start_ns))
-        daemon = held.enter_context(start_daemon(tables(camera.source, ins.source, gimbal.source), endpoint))
-        pilot = threading.Thread(target=_fly, args=(live, log, daemon.endpoint, stop), daemon=True)
+        daemon, address = held.enter_context(start_daemon(tables(camera.source, ins.source, gimbal.source), endpoint))
+        pilot = threading.Thread(target=_fly, args=(live, log, address, stop), daemon=True)
         pilot.start()
         held.callback(pilot.join)
         held.callback(stop.set)
-        yield daemon, log
+        yield daemon, address, log
 
 
 def _fly(live: _Live, log: Log, endpoint: str, stop: threading.Event) -> None:
