@@ -14,9 +14,10 @@ from airwatch.core.observations.camera import CameraObservation
 from airwatch.core.observations.points import PointsObservation
 from airwatch.core.settings.tracking import TrackingSettings
 from airwatch.fusion.ownship import OwnshipHistory
+from airwatch.fusion.poses import UNSEEN_TURN_RADPS
 from airwatch.fusion.tracker import jpda, motion, publishing
 from airwatch.fusion.tracker.bearings import BearingTracker
-from airwatch.fusion.tracker.carriage import UNSEEN_TURN_RADPS, Carriage
+from airwatch.fusion.tracker.carriage import Carriage
 from airwatch.fusion.tracker.emitters import Emitters
 from airwatch.fusion.tracker.joining import Joiner
 from airwatch.fusion.tracker.parts import ACROSS, RANGE, UP, Geometry, Part, Polar, turning
@@ -171,7 +172,7 @@ def _oriented(parts: list[Part], geometry: Geometry, carriage: Carriage) -> tupl
     if carriage.in_world:
         variance = np.array([carriage.tilt_variance, carriage.tilt_variance, carriage.yaw_variance])
     else:
-        variance = (UNSEEN_TURN_RADPS * np.array([part.unseen_s for part in parts])[:, None, None]) ** 2
+        variance = (UNSEEN_TURN_RADPS * np.array([part.track.age_s for part in parts])[:, None, None]) ** 2
         variance = variance * (0.01 if carriage.steadied else 1)
     geometry.covariance[:, :3, :3] += (lever * variance) @ lever.transpose(0, 2, 1)
     if not carriage.in_world:
