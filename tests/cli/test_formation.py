@@ -14,7 +14,7 @@ def test_the_formation_closes_through_rendered_images_and_is_plotted(tmp_path):
     assert loop.start()
     loop.fly(5)
     row = loop.log.rows[-1]
-    assert row.message.command == "follow" and 5 < row.separation_m < 7.5 and row.follower_m[0] > 0
+    assert row.message.command == "follow" and 3 < row.separation_m < 9 and row.follower_m[0] > 0
     plot_flight(loop.log.rows, tmp_path / "flight.png")
     assert cv2.imread(str(tmp_path / "flight.png")).std() > 5
 

@@ -22,7 +22,6 @@ from airwatch.fusion.tracker.carriage import Carriage
 
 _GATE = 30.0
 _JITTER_RAD = 0.003  # of the attitude, and of the contour's centre, from frame to frame
-_LINGERING = 1.5  # a contour's range error lasts for many frames, so each counts as this much worse
 _GAP_S, _MOST_LEEWAY_M = 0.25, 2.0
 _STRANGER_KEPT_S, _STRANGER_RAD, _STRANGER_RADPS = 1.5, 0.05, 0.25
 _DEPTH_LIFE_NS = 400 * MS
@@ -171,7 +170,7 @@ class Estimator:
 
         if found:
             range_m, sigma_m, source = found
-            measurement = placed(range_m, sigma_m * (_LINGERING if source == "contour" else 1))
+            measurement = placed(range_m, sigma_m)
             if fresh := self._filter is None:
                 self._filter, self.started_ns = FILTERS[self._settings.filter](*measurement), t_ns
             assert self._filter is not None

@@ -19,6 +19,7 @@ _BRAKING_MPS2 = 2.0
 _REACTION_S = 0.5  # from the leader's braking to our own
 _RETREAT_PS = 2.0
 _LEVELLING_PS = 1.0
+_HEADWAY_S2PM, _MOST_DOUBT = 0.75, 0.2
 _CLEAR_SIGMAS = 2.0
 
 
@@ -67,6 +68,9 @@ class Station:
             self._leader_mps2 + self._acceleration_radps2 * sideways_m - self._rate_radps**2 * level_m
         )
         clear_m = self._settings.stand_off_m + _CLEAR_SIGMAS * leader.range_sigma_m
+        # The less sure the range, the later a leader's braking shows in it.
+        doubt = min(leader.range_sigma_m / leader.range_m, _MOST_DOUBT)
+        clear_m += _HEADWAY_S2PM * doubt * max(float(leader.velocity_mps @ towards), 0) ** 2
         position_m = leader.position_m + _within_turn(offset_m, -towards)
         position_m *= _LEASH_M / max(math.hypot(*position_m), _LEASH_M)
         # All beyond the plane that touches the stand-off is out of bounds, so the whole way is clear too.

@@ -74,7 +74,9 @@ def fly_formation(endpoint: str | None) -> Iterator[tuple[Popen[bytes], str, Log
     with ExitStack() as held:
         camera, ins = held.enter_context(_Camera(live)), held.enter_context(_Ins(live))
         gimbal = held.enter_context(MaestroPort(live.talk, live.start_ns))
-        daemon, address = held.enter_context(start_daemon(tables(camera.source, ins.source, gimbal.source), endpoint))
+        daemon, address = held.enter_context(
+            start_daemon(tables(camera.source, ins.source, gimbal.source), endpoint)
+        )
         pilot = threading.Thread(target=_fly, args=(live, log, address, stop), daemon=True)
         pilot.start()
         held.callback(pilot.join)
