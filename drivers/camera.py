@@ -11,6 +11,7 @@ from airwatch.core.errors import InputError
 from airwatch.core.passwords import hide_password
 from airwatch.core.samples import Sample
 from airwatch.core.settings.camera import CameraSettings
+from airwatch.core.settings.thermal import ThermalSettings
 from airwatch.core.settings.visible import VisibleSettings
 from airwatch.drivers.base import DeviceSource, FileSource, Source, is_device
 from airwatch.drivers.boson import ControlledBoson
@@ -23,7 +24,7 @@ from airwatch.drivers.v4l2 import V4l2Camera
 _GREY_SIZE, _COLOUR_SIZE = (1280, 1024), (1920, 1200)
 
 
-def open_camera(settings: CameraSettings) -> Source:
+def open_camera(settings: ThermalSettings | VisibleSettings) -> Source:
     colour, (scheme, _, _) = isinstance(settings, VisibleSettings), settings.source.partition(":")
     width, height = settings.size or (_COLOUR_SIZE if colour else _GREY_SIZE)
     slot_bytes, period_ns = width * height * (3 if colour else 2), round(SECOND / settings.rate_hz)
@@ -48,7 +49,9 @@ def open_camera(settings: CameraSettings) -> Source:
         video = V4l2Camera(settings, slot_bytes, period_ns, prepare)
     else:  # a recording has no shutter, so `control` stays shut
         return CameraFile(settings.path, settings)
-    return ControlledBoson(video, settings.control, settings.ffc_delay_s) if settings.control else video
+    if isinstance(settings, ThermalSettings) and settings.control:
+        return ControlledBoson(video, settings.control, settings.ffc_delay_s)
+    return video
 
 
 def prepare_frame(image: Array, settings: CameraSettings) -> Array:

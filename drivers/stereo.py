@@ -15,8 +15,8 @@ from airwatch.core.arrays import Array, Floats32
 from airwatch.core.clock import SECOND, now_ns
 from airwatch.core.observations.base import Cue
 from airwatch.core.ranging import DepthLens, new_depth_sample
-from airwatch.core.settings.camera import CameraSettings
 from airwatch.core.settings.ranging import DepthSourceSettings
+from airwatch.core.settings.thermal import ThermalSettings
 from airwatch.drivers.base import DeviceSource, Link, run_blocking
 from airwatch.drivers.camera import open_camera
 from airwatch.drivers.stereo_calibration import Rectifier, eye_size
@@ -77,7 +77,7 @@ class StereoCamera(DeviceSource):
         self._depth = StereoDepth(calibration, (width, height))
         # To V4L2 it is a YUYV camera, as an analog grabber is. The lens is the calibration's affair.
         camera = open_camera(
-            CameraSettings(source=settings.source, device="analog", size=(2 * width, height), hfov_deg=90)
+            ThermalSettings(source=settings.source, device="analog", size=(2 * width, height), hfov_deg=90)
         )
         assert isinstance(camera, DeviceSource)
         self._camera = camera

@@ -12,7 +12,7 @@ import numpy as np
 from airwatch.core.arrays import Array
 from airwatch.core.clock import SECOND, now_ns
 from airwatch.core.errors import DeviceError
-from airwatch.core.settings.camera import CameraSettings
+from airwatch.core.settings.thermal import ThermalSettings
 from airwatch.core.settings.visible import VisibleSettings
 from airwatch.drivers.base import DeviceSource, Link, run_blocking
 
@@ -28,7 +28,11 @@ _MAX_SHORT_FRAMES = 10  # in a row
 
 class V4l2Camera(DeviceSource):
     def __init__(
-        self, settings: CameraSettings, slot_bytes: int, period_ns: int, prepare: Callable[[Array], Array]
+        self,
+        settings: ThermalSettings | VisibleSettings,
+        slot_bytes: int,
+        period_ns: int,
+        prepare: Callable[[Array], Array],
     ) -> None:
         self._settings, self._prepare = settings, prepare
         self.slot_bytes, self.period_ns = slot_bytes, period_ns
@@ -63,7 +67,7 @@ class V4l2Camera(DeviceSource):
         settings, clock, short_frames = self._settings, _FrameClock(), 0
         fourcc, width, height = self._configure(capture)
         # Which end holds a Boson's telemetry is a setting of the camera, so `crop` sees every row.
-        whole = settings.crop or settings.device == "analog" or self._colour
+        whole = settings.crop or isinstance(settings, VisibleSettings) or settings.device == "analog"
         rows = height if whole else _PICTURE_ROWS.get((width, height), height)
         decode = _decode_colour if self._colour else decode_buffer
         while True:

@@ -92,11 +92,6 @@ def test_a_url_that_cannot_be_read_is_refused_without_its_password(kind):
         open_camera(kind(source="http://me:hunter2@127.0.0.1/x", hfov_deg=60))
 
 
-def test_thermal_keys_are_refused():
-    with pytest.raises(ValueError, match="`bit_depth` is for thermal cameras"):
-        VisibleSettings(source="a.mp4", hfov_deg=60, bit_depth=8)
-
-
 class Webcam:
     """Keeps its format when asked for one that it lacks. Its second frame is cut short."""
 

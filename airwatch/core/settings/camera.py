@@ -17,19 +17,13 @@ class CameraSettings(SensorSettings, kw_only=True, frozen=True):
     pitch_deg: Degrees = 0.0
     yaw_deg: Degrees = 0.0
     mount_sigma_deg: Annotated[float, Meta(gt=0, le=10)] = 0.5
-    device: Literal["boson", "lepton", "analog"] = "boson"
     size: tuple[Pixels, Pixels] | None = None
-    bit_depth: Literal[8, 16] = 16
     rate_hz: Annotated[float, Meta(ge=0.01, le=1000)] = 30.0
     crop: tuple[Pixels, Pixels, Pixels, Pixels] | None = None
     field: Literal["both", "top", "bottom"] = "both"
-    control: Path | None = None
-    ffc_delay_s: Annotated[float, Meta(ge=0, le=300)] = 60.0
 
     def __post_init__(self) -> None:
         if (self.hfov_deg is None) == (self.calibration is None):
             raise ValueError(
                 "give exactly one of `hfov_deg` and `calibration`, so that pixels can become bearings"
             )
-        if self.control is not None and self.device != "boson":
-            raise ValueError('`control` can be given only with device = "boson"')
