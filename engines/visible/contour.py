@@ -46,4 +46,4 @@ def contour_width(pyramid: ColourPyramid, seen: Candidate) -> float | None:
         return None
     contours = cv2.findContours(own, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
     hull = cv2.convexHull(np.concatenate(contours)).reshape(-1, 2) @ np.array([1, 1j])
-    return float(np.abs(hull[:, None] - hull).max() + 1 - _SPILL_PX) * scale
+    return float((np.abs(hull[:, None] - hull).max() + 1 - _SPILL_PX) * scale)

@@ -14,9 +14,15 @@ MAX_RIVALS = 8
 _PLACE_GATE, _SIZE_GATE, _PAINT_GATE = 16.0, 16.0, 12.0
 _OTHER_KIND = 14.0
 _CLEAR_WIN = 4.0
+_USUAL_SIGMA, _VAGUENESS_LOGITS = 0.13, 35.0
 _RIVAL_LOGIT = 3.0
 _RIVAL_MEMORY_S = 1.2
 _BIRD = CLASSES.index("bird")
+
+
+def conviction(seen: Candidate) -> float:
+    """Its log odds, less doubt of its shape: in clutter the network may see a drone, but not where it ends."""
+    return seen.logit - _VAGUENESS_LOGITS * max(seen.width_sigma - _USUAL_SIGMA, 0)
 
 
 class Identity:
@@ -81,7 +87,8 @@ class Rivals:
         """The candidate that is the leader. None also if a rival explains it nearly as well: two have merged."""
         pairs = list(zip(candidates, colours, strict=True))
         costs = [
-            leader.cost(seen, colour) if seen.logit > least_logit else math.inf for seen, colour in pairs
+            leader.cost(seen, colour) if conviction(seen) > least_logit else math.inf
+            for seen, colour in pairs
         ]
         theirs = [[rival.cost(*pair) for pair in pairs] for rival in self._established]
         for chosen in sorted(range(len(costs)), key=costs.__getitem__):

@@ -28,7 +28,7 @@ from airwatch.engines.visible.contour import contour_width
 from airwatch.engines.visible.contrast import ColourPyramid
 from airwatch.engines.visible.crops import REACH_PX, fitting_scale
 from airwatch.engines.visible.filter import place_variance
-from airwatch.engines.visible.identity import Identity, Rivals
+from airwatch.engines.visible.identity import Identity, Rivals, conviction
 from airwatch.engines.visible.ranging import measure_range
 
 Event = Literal["found", "confirmed", "tracked", "missed", "timed_out"]
@@ -49,7 +49,7 @@ _COAST_S = 0.7  # with no measurement at all
 _TRACK_S = 1.5  # with no word from the detector: a template drifts, and cannot tell what it follows
 _MEMORY_S = 5.0  # after this, only fusion can say where a lost leader is
 _GATE_SIGMAS = 3.0
-_STARTING_LOGIT, _REGAINING_LOGIT, _HOLDING_LOGIT = 4.0, 3.0, 0.5
+_STARTING_LOGIT, _REGAINING_LOGIT, _HOLDING_LOGIT = 4.5, 3.0, 0.5
 _LEAST_WIDTH_PX = 12.0  # for a lock that nothing predicted
 _CUED_WIDTHS = (0.6, 1.6)  # as shares of the width that the cue predicts
 _HALF_HIDDEN = 9.0  # a width this far from the expected one, in variances, gives no range
@@ -198,7 +198,7 @@ class LeaderLock:
     def _starting_cost(self, seen: Candidate, colour: Floats, cue: LeaderCue) -> float:
         """Infinite for whatever cannot be the leader."""
         region, place = self.region, complex(seen.x, seen.y)
-        if seen.logit < _STARTING_LOGIT or seen.class_shares[_BIRD] > 0.5:
+        if conviction(seen) < _STARTING_LOGIT or seen.class_shares[_BIRD] > 0.5:
             return math.inf
         if cue.direction_ned is None and self._leader is None:
             centre = complex(self._camera.cx, self._camera.cy)

@@ -6,6 +6,7 @@ from airwatch.core.camera import Camera
 from airwatch.engines.imaging.candidates import Candidate
 
 _LEAST_WIDTH_PX = 10.0
+_MOST_SIGMA = 0.18  # the network is this unsure only when it has a part of the object, or takes in clutter
 _CONTOUR_SHARE, _CONTOUR_SIGMA = 0.94, 0.08  # of the greatest width, over all aspects
 _SHAPE_SIGMA = 0.05  # an airframe that the network has not met reads a little wide or narrow, for good
 
@@ -13,11 +14,11 @@ _SHAPE_SIGMA = 0.05  # an airframe that the network has not met reads a little w
 def measure_range(
     seen: Candidate, contour_px: float | None, width_m: float, camera: Camera
 ) -> tuple[float, float] | None:
-    """Range along the ray and its standard deviation. None if the contour is too small, or cut by the frame."""
+    """Range along the ray and its standard deviation. None if the contour is too small, vague, or cut by the frame."""
     (width_px, sigma), x, y = _weighed(seen, contour_px), seen.x + 0.5, seen.y + 0.5
     half_px = width_px / 2
     inside = seen.w / 2 < x < camera.width - seen.w / 2 and seen.h / 2 < y < camera.height - seen.h / 2
-    if seen.width_px < _LEAST_WIDTH_PX or not inside:
+    if seen.width_px < _LEAST_WIDTH_PX or seen.width_sigma > _MOST_SIGMA or not inside:
         return None
     # As an angle, since a pixel covers less of one away from the lens's axis.
     left, right = camera.directions_body([(x - half_px, y), (x + half_px, y)]).tolist()

@@ -102,7 +102,7 @@ class Backgrounds:
         if rng.random() < 0.04:
             sun: Floats32 = np.zeros_like(cover)
             clutter.add_sun(sun, rng)
-            cover += sun / np.float32(60)
+            cover = cv2.scaleAdd(sun, 1 / 60, cover)
         white = rng.uniform(0.55, 1.3) * max(top.max(), 190) * rng.uniform(0.95, 1.05, 3)
         palette = np.column_stack([grey - top, white - top, np.full(3, rng.uniform(0, 25)), top])
         return _blended(cv2.merge([rise * (1 - np.minimum(cover, 1)), cover, shade]), palette)

@@ -121,7 +121,7 @@ class Scenes:
         before = patch.copy()
         paste(
             patch,
-            Sprite(layers[..., :3] * log_uniform(rng, 0.7, 1.25), layers[..., 3], 0, 0),
+            Sprite(layers[..., :3] * np.float32(log_uniform(rng, 0.7, 1.25)), layers[..., 3], 0, 0),
             log_uniform(rng, 0.35, 1.0),
         )
         around = scene[max(top - 6, 0) : top + 1, max(left - 6, 0) : left + len(before[0]) + 6]
