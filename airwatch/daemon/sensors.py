@@ -9,9 +9,11 @@ from typing import Any, NamedTuple
 from airwatch.core.settings.adsb import AdsbSettings
 from airwatch.core.settings.base import SensorSettings
 from airwatch.core.settings.depth import DepthSettings, LidarSettings
+from airwatch.core.settings.gimbal import GimbalSettings
 from airwatch.core.settings.inference import InferenceSettings
 from airwatch.core.settings.ins import InsSettings
 from airwatch.core.settings.thermal import ThermalSettings
+from airwatch.core.settings.visible import VisibleSettings
 from airwatch.drivers.base import Source
 from airwatch.engines.base import Engine
 
@@ -24,7 +26,7 @@ class Kind(NamedTuple):
     newest_only: bool  # a late engine skips to the newest sample, instead of reading in order
 
 
-def _camera(settings: ThermalSettings) -> Source:
+def _camera(settings: ThermalSettings | VisibleSettings) -> Source:
     from airwatch.drivers.camera import open_camera
 
     return open_camera(settings)
@@ -60,6 +62,12 @@ def _thermal_engine(settings: ThermalSettings, inference: InferenceSettings) -> 
     return ThermalEngine(settings, inference)
 
 
+def _visible_engine(settings: VisibleSettings, inference: InferenceSettings) -> Engine:
+    from airwatch.engines.visible.engine import VisibleEngine
+
+    return VisibleEngine(settings, inference)
+
+
 def _adsb_engine(settings: AdsbSettings, _: InferenceSettings) -> Engine:
     from airwatch.engines.adsb.engine import AdsbEngine
 
@@ -78,6 +86,18 @@ def _lidar_engine(settings: LidarSettings, inference: InferenceSettings) -> Engi
     return LidarEngine(settings, inference)
 
 
+def _gimbal(settings: GimbalSettings) -> Source:
+    from airwatch.drivers.gimbal import open_gimbal
+
+    return open_gimbal(settings)
+
+
+def _gimbal_engine(settings: GimbalSettings, _: InferenceSettings) -> Engine:
+    from airwatch.engines.gimbal import GimbalEngine
+
+    return GimbalEngine(settings)
+
+
 def _pose_engine(settings: InsSettings, _: InferenceSettings) -> Engine:
     from airwatch.engines.pose import PoseEngine
 
@@ -86,8 +106,10 @@ def _pose_engine(settings: InsSettings, _: InferenceSettings) -> Engine:
 
 KINDS = {
     "thermal": Kind(ThermalSettings, _camera, _thermal_engine, slots=4, newest_only=True),
+    "visible": Kind(VisibleSettings, _camera, _visible_engine, slots=3, newest_only=True),
     "adsb": Kind(AdsbSettings, _radio, _adsb_engine, slots=32, newest_only=False),
     "depth": Kind(DepthSettings, _depth_camera, _depth_engine, slots=3, newest_only=True),
     "lidar": Kind(LidarSettings, _lidar, _lidar_engine, slots=3, newest_only=True),
     "ins": Kind(InsSettings, _ins, _pose_engine, slots=256, newest_only=False),
+    "gimbal": Kind(GimbalSettings, _gimbal, _gimbal_engine, slots=128, newest_only=False),
 }

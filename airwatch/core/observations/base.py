@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from airwatch.core.messages.base import Vector
 from airwatch.core.messages.ownship import OwnshipState
+from airwatch.core.observations.leader import LeaderCue
 
 
 class Observation(Struct, kw_only=True, frozen=True, tag_field="type", tag=True):
@@ -26,9 +27,19 @@ class Expected(Struct, frozen=True):
     sigma_rad: float
 
 
+class Aim(Struct, frozen=True):
+    """Where to send a gimbal at `t_ns`, with its lag allowed for."""
+
+    t_ns: int
+    angles_rad: tuple[float, float]  # pan and tilt
+    rates_radps: tuple[float, float]
+
+
 class Cue(Struct, kw_only=True, frozen=True):
     """What fusion knew at its last step, for engines and drivers."""
 
     ownship: OwnshipState | None = None  # the newest fresh measurement, with its own `t_ns`
     expected: tuple[Expected, ...] = ()
     alert_active: bool = False
+    leader: LeaderCue | None = None  # for the leader's camera alone
+    aim: Aim | None = None  # for a gimbal alone
