@@ -1,5 +1,6 @@
 """From a colour camera's frames to detections, and to the leader among them."""
 
+import math
 from collections import Counter
 
 import cv2
@@ -17,6 +18,7 @@ from airwatch.engines.imaging.detector import Detector, Findings
 from airwatch.engines.imaging.evidence import Trail
 from airwatch.engines.imaging.motion import Motion
 from airwatch.engines.imaging.outline import Outline
+from airwatch.engines.visible.appearance import cut
 from airwatch.engines.visible.blindness import exposed
 from airwatch.engines.visible.contrast import SIZE_BONUS, ColourPyramid, contrast_pyramid
 from airwatch.engines.visible.crops import fitting_scale, probes_at
@@ -32,6 +34,7 @@ _SPECK_PX = 12
 # In log odds.
 _EVEN_LOGIT = 5.0  # the pooled verdict that scores 0.5
 _LEADER_LOGIT = 4.0
+_ISOLATION_WEIGHT, _USUAL_ISOLATION, _ISOLATION_RANGE = 2.0, 4.0, (-2.5, 3.5)
 _GROUND_DOUBT_PX, _MAX_GROUND_DOUBT = 60.0, 3.0
 
 
@@ -86,7 +89,7 @@ class ColourDetector(Detector):
             lock.update(t_ns, candidates, pyramid, cue.leader) if lock and cue.leader else (None, None)
         )
         self._leader_px = leader.peak_px if leader else None
-        judged = [self._judged(c, c is leader) for c in candidates]
+        judged = [self._judged(c, c is leader, pyramid) for c in candidates]
         crowded = self._crowded or len(candidates) >= MAX_CANDIDATES
         trails = self._pool(judged, crowded)
         self._counters["rivals_dropped"] = lock.rivals.dropped if lock else 0
@@ -130,12 +133,12 @@ class ColourDetector(Detector):
             cv2.warpAffine(self._swept.view(np.uint8), warp, size, flags=cv2.INTER_NEAREST), bool
         )
 
-    def _judged(self, seen: Candidate, is_leader: bool) -> Candidate:
+    def _judged(self, seen: Candidate, is_leader: bool, pyramid: ColourPyramid) -> Candidate:
         """The lock is evidence enough for the leader. On the ground, the smaller a thing is the more it is doubted."""
         if is_leader:
             return seen._replace(logit=max(seen.logit, _LEADER_LOGIT))
         ground_doubt = min(_GROUND_DOUBT_PX / seen.width_px, _MAX_GROUND_DOUBT) * self._on_ground(seen)
-        return seen._replace(logit=seen.logit - _EVEN_LOGIT - ground_doubt)
+        return seen._replace(logit=seen.logit + _isolation(pyramid, seen) - _EVEN_LOGIT - ground_doubt)
 
     def _in_view(self, seen: Candidate) -> bool:
         inside = -1 < seen.x < self.camera.width and -1 < seen.y < self.camera.height
@@ -159,3 +162,20 @@ class ColourDetector(Detector):
         return Outline(
             seen.x, seen.y, min(seen.width_px, 1.3 * max(seen.w, seen.h)), flux, float(contrast.max()) / noise
         )
+
+
+def _isolation(pyramid: ColourPyramid, seen: Candidate) -> float:
+    """Log odds for standing alone: lamps, twigs and wisps have edges around them nearly as sharp as their own."""
+    scale = max(seen.w / 16, seen.h / 16, 1)
+    edges = cv2.Laplacian(
+        cv2.cvtColor(cut(pyramid, complex(seen.x, seen.y), scale, (48, 48)), cv2.COLOR_BGR2GRAY),
+        cv2.CV_32F,
+        ksize=3,
+    )
+    own = cv2.norm(edges[14:34, 14:34], cv2.NORM_INF)
+    edges[10:38, 10:38] = 0
+    isolation = (own + 1) / (cv2.norm(edges, cv2.NORM_INF) + 4)
+    return min(
+        max(_ISOLATION_WEIGHT * math.log(isolation / _USUAL_ISOLATION), _ISOLATION_RANGE[0]),
+        _ISOLATION_RANGE[1],
+    )
