@@ -12,6 +12,7 @@ from airwatch.core.messages import Detections, Health, Message, Mode, Ownship, S
 from airwatch.core.messages.commands import Order
 from airwatch.core.observations.base import Cue, Observation
 from airwatch.core.observations.camera import CameraObservation
+from airwatch.core.observations.points import PointsObservation
 from airwatch.daemon.config import Config
 from airwatch.daemon.health import Monitor
 from airwatch.daemon.sensors import KINDS
@@ -84,14 +85,15 @@ class Pipeline:
         """Take in an observation. A caller that has more waiting may put the snapshot off until `tick`."""
         observation = self._picture.add(sensor, observation)
         self.channels[sensor].monitor.observed(observation, now_ns)
-        if isinstance(observation, CameraObservation):
+        if isinstance(observation, CameraObservation | PointsObservation):
             self._publish(
                 Detections(
                     t_ns=observation.t_ns,
                     sensor=sensor,
                     state=observation.state,
                     frame=observation.frame,
-                    detections=observation.detections,
+                    detections=observation.detections if isinstance(observation, CameraObservation) else [],
+                    points=observation.points if isinstance(observation, PointsObservation) else [],
                 )
             )
             self._snapshot_due_ns = min(self._snapshot_due_ns, now_ns)

@@ -8,8 +8,9 @@ import numpy as np
 from airwatch.core.arrays import Array, Floats, Floats32
 from airwatch.core.geometry import as_vector, ned_from_body, rotation_from_euler
 from airwatch.core.messages.base import Box
+from airwatch.core.messages.detections import Point
 from airwatch.core.observations.base import Cue
-from airwatch.core.observations.points import Point, Volume
+from airwatch.core.observations.points import Volume
 from airwatch.core.observations.ranging import RangeObservation, Sighting
 from airwatch.core.ranging import DepthLens, new_depth_sample, split_depth_sample
 from airwatch.core.samples import Sample

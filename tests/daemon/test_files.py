@@ -150,3 +150,13 @@ def test_offset_and_latency_move_a_files_times(flight, tmp_path):
     messages = lockstep(tmp_path, camera)
     assert next(message for message in messages if isinstance(message, Detections)).t_ns == 1_950_000_000
     assert next(message for message in messages if isinstance(message, Health)).sensors[0].state == "lost"
+
+
+def test_each_scan_of_a_range_sensor_is_published_at_once(tmp_path):
+    messages = lockstep(
+        tmp_path, f'[sensors.top]\nkind = "lidar"\nsource = "{real_data("lidar/mmaud/mid360.npz")}"'
+    )
+    scans = [(m, after) for m, after in itertools.pairwise(messages) if isinstance(m, Detections)]
+    assert len(scans) == 88
+    assert all(isinstance(after, Tracks) and after.t_ns == scan.t_ns for scan, after in scans)
+    assert math.hypot(*scans[40][0].points[0].position_body_m) == pytest.approx(2.35, abs=0.3)

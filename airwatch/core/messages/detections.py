@@ -24,8 +24,25 @@ class Detection(Struct, kw_only=True, frozen=True):
     """Too faint to count by itself, but seen where a track predicted it. It starts no track."""
 
 
+class Point(Struct, kw_only=True, frozen=True):
+    """One object in one depth map or scan."""
+
+    position_body_m: Vector
+    """Forward, right, down."""
+    covariance_m2: tuple[Vector, Vector, Vector]
+    """In the body frame, without attitude and mounting errors."""
+    score: float = 0.5
+    """Confidence, from 0 to 1."""
+    size_m: float | None = None
+    """Its width."""
+    label: str = "unknown"
+    """As for a camera's detection."""
+    cued: bool = False
+    """As for a camera's detection."""
+
+
 class Detections(Message, kw_only=True):
-    """What one camera saw in one frame. `t_ns` is the time of capture."""
+    """What one sensor saw in one frame or scan. `t_ns` is the time of capture."""
 
     topic: ClassVar[str] = "detections"
 
@@ -36,4 +53,6 @@ class Detections(Message, kw_only=True):
     frame: int
     """Counts the sensor's frames from 0, dropped ones included."""
     detections: list[Detection]
-    """Best first."""
+    """From a thermal or colour camera, best first."""
+    points: list[Point] = []
+    """From a depth camera or a LIDAR."""

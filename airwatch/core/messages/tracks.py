@@ -115,7 +115,7 @@ class Coverage(Struct, kw_only=True):
 
 
 class Tracks(Message, kw_only=True):
-    """The whole picture, after each camera frame and at least ten times a second."""
+    """The whole picture, after each frame or scan, and at least ten times a second."""
 
     topic: ClassVar[str] = "tracks"
 

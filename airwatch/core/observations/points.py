@@ -9,18 +9,8 @@ from msgspec import Struct
 from airwatch.core.arrays import Array, Floats
 from airwatch.core.geometry import rotation_from_euler
 from airwatch.core.messages.base import Vector
+from airwatch.core.messages.detections import Point
 from airwatch.core.observations.base import Observation
-
-
-class Point(Struct, kw_only=True, frozen=True):
-    """One object in one scan."""
-
-    position_body_m: Vector  # forward, right, down
-    covariance_m2: tuple[Vector, Vector, Vector]  # in the body frame, without attitude and mounting errors
-    score: float = 0.5
-    size_m: float | None = None
-    label: str = "unknown"
-    cued: bool = False  # as for a camera's detection: it starts and confirms no track
 
 
 class Volume(Struct, kw_only=True, frozen=True):

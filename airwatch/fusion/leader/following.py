@@ -12,10 +12,11 @@ from airwatch.core.errors import InputError
 from airwatch.core.geodesy import offset_geodetic
 from airwatch.core.geometry import as_vector, ned_from_body
 from airwatch.core.messages import Leader, OwnshipState, SensorHealth, Track
+from airwatch.core.messages.detections import Point
 from airwatch.core.messages.leader import LeaderState
 from airwatch.core.observations.camera import CameraObservation
 from airwatch.core.observations.leader import LeaderCue
-from airwatch.core.observations.points import Point, PointsObservation, Volume
+from airwatch.core.observations.points import PointsObservation, Volume
 from airwatch.core.settings.leader import LeaderSettings
 from airwatch.fusion.leader.estimator import Estimate, Estimator
 from airwatch.fusion.leader.filters import MultipleModels

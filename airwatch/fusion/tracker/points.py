@@ -7,7 +7,8 @@ import numpy as np
 
 from airwatch.core.arrays import Array, Floats
 from airwatch.core.messages import Track
-from airwatch.core.observations.points import Point, PointsObservation
+from airwatch.core.messages.detections import Point
+from airwatch.core.observations.points import PointsObservation
 from airwatch.fusion.tracker import labels, motion
 from airwatch.fusion.tracker.carriage import Carriage
 from airwatch.fusion.tracker.imm import Imm

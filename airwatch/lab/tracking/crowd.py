@@ -11,7 +11,8 @@ from airwatch.core.arrays import Floats
 from airwatch.core.clock import SECOND
 from airwatch.core.messages import OwnshipState, Track
 from airwatch.core.messages.base import Vector
-from airwatch.core.observations.points import Point, PointsObservation, Volume
+from airwatch.core.messages.detections import Point
+from airwatch.core.observations.points import PointsObservation, Volume
 from airwatch.core.settings.tracking import TrackingSettings
 from airwatch.fusion.ownship import OwnshipHistory
 from airwatch.fusion.tracker import Tracker

@@ -18,8 +18,9 @@ from airwatch.core.geodesy import ecef_from_geodetic, ecef_from_ned, geodetic_fr
 from airwatch.core.geometry import as_vector
 from airwatch.core.messages import SensorHealth
 from airwatch.core.messages.base import Vector
+from airwatch.core.messages.detections import Point
 from airwatch.core.observations.adsb import AdsbReport, Position, Velocity
-from airwatch.core.observations.points import Point, PointsObservation, Volume
+from airwatch.core.observations.points import PointsObservation, Volume
 from airwatch.core.settings.alerts import AlertSettings
 from airwatch.fusion.alerts import Alerter
 from airwatch.fusion.wellclear import STANDARDS, alert_level

@@ -8,7 +8,8 @@ import pytest
 
 from airwatch.core.geometry import as_vector
 from airwatch.core.messages import Track
-from airwatch.core.observations.points import Point, PointsObservation, Volume
+from airwatch.core.messages.detections import Point
+from airwatch.core.observations.points import PointsObservation, Volume
 from airwatch.core.settings.tracking import TrackingSettings
 from airwatch.lab.tracking.stage import Eye, Stage
 

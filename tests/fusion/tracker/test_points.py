@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from airwatch.core.geometry import as_vector
-from airwatch.core.observations.points import Point, PointsObservation, Volume
+from airwatch.core.messages.detections import Point
+from airwatch.core.observations.points import PointsObservation, Volume
 from airwatch.fusion.tracker import jpda, motion
 from airwatch.lab.tracking.stage import Eye, Stage
 
