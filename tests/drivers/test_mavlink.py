@@ -124,7 +124,6 @@ def test_a_whole_pose_has_the_truths_values_and_an_autopilots_uncertainty():
         ({HEARTBEAT: {"system_status": dialect.MAV_STATE_CALIBRATING}}, {"roll_rad"}),
         ({ESTIMATOR: {"compass_variance": math.nan}}, set()),
     ],
-    ids=str,
 )
 def test_what_the_autopilot_does_not_know_is_null(changes, unknown):
     assembler = PoseAssembler()
