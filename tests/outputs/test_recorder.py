@@ -32,7 +32,7 @@ def test_each_run_adds_a_file_with_all_that_it_published_and_a_killed_one_keeps_
     assert (snapshots[seen.seq]["t_ns"], snapshots[seen.seq]["run_id"]) == (seen.t_ns, seen.run_id)
 
     with running_daemon(tmp_path, FIXED + RECORD) as daemon:
-        daemon.wait_for(Health, lambda health: health.counters["recorded_bytes"])
+        daemon.wait_for(Health, lambda health: health.counters["recorded_bytes"] and health.seq > 15)
         daemon.process.kill()
     saved = []
     with (tmp_path / "flights/flight-00002.mcap").open("rb") as file, pytest.raises(Exception):  # noqa: B017

@@ -1,3 +1,5 @@
+from functools import partial
+
 import cv2
 import numpy as np
 import pytest
@@ -5,12 +7,14 @@ import pytest
 from airwatch.core.errors import InputError
 from airwatch.lab.imaging.evaluate import score_empty, score_erased, score_labelled
 from airwatch.lab.imaging.footage import Shaker
+from airwatch.lab.imaging.watch import file_settings
 from airwatch.lab.labels import Label, read_clips, warp_labels
 from airwatch.lab.scoring import Tally, match
 from airwatch.lab.thermal.faint import score_faint
 from support import airwatch, assert_refused, json_lines
 
 FRAMES = 40
+SHIPPED = partial(file_settings, model=None)
 
 
 def picture(n):
@@ -55,9 +59,9 @@ def test_eval_scores_a_folder_and_needs_one(folder):
 
 
 def test_the_other_trials_alter_the_footage_as_they_say(folder):
-    assert score_labelled(folder, None, shaken=True)["f1"] > 0.95
-    assert score_erased(folder, None)["false_tracks"] == 0
-    assert score_empty(folder, None)["false_tracks"] == 1
+    assert score_labelled(folder, SHIPPED, shaken=True)["f1"] > 0.95
+    assert score_erased(folder, SHIPPED)["false_tracks"] == 0
+    assert score_empty(folder, SHIPPED)["false_tracks"] == 1
 
 
 def test_the_faint_trial_needs_a_sequence(tmp_path):
@@ -71,7 +75,7 @@ def test_training_makes_a_model_that_the_engine_loads(folder, tmp_path):
     from airwatch.lab.thermal.train import train
 
     train(folder, tmp_path / "own.onnx", effort=0.0005)
-    assert score_labelled(folder, tmp_path / "own.onnx")["frames"] == FRAMES
+    assert score_labelled(folder, partial(file_settings, model=tmp_path / "own.onnx"))["frames"] == FRAMES
 
 
 @pytest.mark.parametrize("seed", range(5))
