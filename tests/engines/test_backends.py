@@ -54,6 +54,7 @@ def test_shipped_models_are_graphs_that_tensorrt_can_build(path):
     assert {node.op_type for node in graph.node} <= set(BUILDABLE.split())
     assert [tensor.type.tensor_type.elem_type for tensor in graph.input] == [onnx.TensorProto.FLOAT]
     assert all(size > 0 for tensor in (*graph.input, *graph.output) for size in shape_of(tensor))
+    assert path.with_suffix(".md").exists(), "each model has a card"
 
 
 def test_both_backends_give_the_same_answers(gpu):
