@@ -64,10 +64,15 @@ class Detector(ABC):
         return dt_s, motion, self._evidence.predict(motion, dt_s)
 
     def _propose(
-        self, pyramid: Pyramid, count: int, favoured: Floats32, size_bonus: float = 1.0
+        self,
+        pyramid: Pyramid,
+        count: int,
+        favoured: Floats32,
+        size_bonus: float = 1.0,
+        past_edges: bool = False,
     ) -> tuple[Hotspots, bool]:
         """The points to examine, and whether a striking one had to be left out."""
-        spots = find_hotspots(pyramid, count + 1, self._area.priority, favoured, size_bonus)
+        spots = find_hotspots(pyramid, count + 1, self._area.priority, favoured, size_bonus, past_edges)
         crowded = len(spots.x) > count and self._is_striking(spots, count)
         return Hotspots(*(column[:count] for column in spots)), crowded
 

@@ -48,7 +48,7 @@ class CameraEngine(Engine, Generic[_Detector]):
         if previous is not None and (previous.shape, previous.dtype) != (image.shape, image.dtype):
             previous = self._detector = None
         self._image = image
-        if last is None or previous is None or not _same(image, previous):
+        if last is None or previous is None or not self._repeats(image, previous):
             seen = self._look(sample, previous, cue)
         elif last.state == "blind":
             seen = replace(last, t_ns=sample.t_ns)
@@ -68,6 +68,10 @@ class CameraEngine(Engine, Generic[_Detector]):
     def close(self) -> None:
         self._model.close()
         self._sky.close()
+
+    def _repeats(self, image: Array, previous: Array) -> bool:
+        # A few rows nearly always settle it.
+        return np.array_equal(image[::32], previous[::32]) and np.array_equal(image, previous)
 
     @abstractmethod
     def _look(self, sample: Sample, previous: Array | None, cue: Cue) -> CameraObservation:
@@ -93,11 +97,6 @@ class CameraEngine(Engine, Generic[_Detector]):
             detections=found.detections,
             horizon=horizon,
         )
-
-
-def _same(image: Array, previous: Array) -> bool:
-    """A few rows nearly always settle it."""
-    return np.array_equal(image[::32], previous[::32]) and np.array_equal(image, previous)
 
 
 def blind(sample: Sample, reason: str) -> CameraObservation:

@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from airwatch.core.arrays import Array, Floats32, kernel
+from airwatch.engines.imaging.edges import CELL_LEVELS, MARGIN_PX, without_edges
 
 SEARCHED_LEVELS = 6
 PYRAMID_LEVELS = 7
@@ -22,6 +23,7 @@ _QUANTISATION_COUNTS = 0.15  # compressed video can be perfectly smooth, yet it 
 _SMOOTHING = np.array([1, 4, 1], np.float32) / 6  # between the best filters for one pixel and for a blur
 _FAVOUR = 2.0
 _BONUS_LEVELS = 3
+_EDGE_LEVELS = 2  # anything coarser is large enough to stand out beside an edge
 
 Pyramid = tuple[Floats32, ...]
 
@@ -52,14 +54,15 @@ def find_hotspots(
     priority: Floats32 = EVERYWHERE,
     favoured: Floats32 = NOWHERE,
     size_bonus: float = 1.0,
+    past_edges: bool = False,
 ) -> Hotspots:
     """The `limit` points that most deserve a closer look.
 
     `priority` is a grid over the image that scales their claim, and bars them where it is 0.
     Points inside a `favoured` circle (rows of x, y and radius) claim more, and each of the first coarser
-    levels `size_bonus` times more.
+    levels `size_bonus` times more. With `past_edges`, a straight edge beside a small point does not hide it.
     """
-    peaks = np.concatenate([_level_peaks(pyramid[level], level) for level in range(SEARCHED_LEVELS)])
+    peaks = np.concatenate([_level_peaks(pyramid, level, past_edges) for level in range(SEARCHED_LEVELS)])
     claims, kept = np.empty(len(peaks), np.float32), np.empty(limit, np.int64)
     _claim(peaks, priority, pyramid[0].shape, favoured, claims)
     claims *= size_bonus ** np.minimum(peaks[:, 2], _BONUS_LEVELS)
@@ -67,8 +70,9 @@ def find_hotspots(
     return Hotspots(*peaks[kept[: _distinct(peaks, order, kept)]].T.copy())
 
 
-def _level_peaks(image: Floats32, level: int) -> Floats32:
-    pad, (height, width) = _CLUTTER_PX, image.shape
+def _level_peaks(pyramid: Pyramid, level: int, past_edges: bool) -> Floats32:
+    image = pyramid[level]
+    pad, (height, width) = MARGIN_PX, image.shape
     padded = np.zeros((height + 2 * pad, width + 2 * pad), np.float32)
     detail = padded[pad:-pad, pad:-pad]
     cv2.sepFilter2D(image, -1, _SMOOTHING, _SMOOTHING, detail, borderType=cv2.BORDER_REFLECT)
@@ -79,6 +83,8 @@ def _level_peaks(image: Floats32, level: int) -> Floats32:
     # The lower quartile, so that ground filling half the frame does not count as noise.
     quartile = len(magnitudes) // 4
     noise = max(float(np.partition(magnitudes, quartile)[quartile]) / 0.32, _QUANTISATION_COUNTS)
+    if past_edges and level < _EDGE_LEVELS:
+        padded = without_edges(padded, pyramid[level + CELL_LEVELS], noise)
     found = np.empty(((height + 1) // 2 * ((width + 1) // 2), 5), np.float32)  # no two peaks touch
     return found[: _peaks(padded, np.float32(noise), level, np.empty(width, np.float32), found)]
 
@@ -86,7 +92,7 @@ def _level_peaks(image: Floats32, level: int) -> Floats32:
 @kernel
 def _peaks(detail: Floats32, noise: np.float32, level: int, margin: Floats32, found: Floats32) -> int:
     """Fill rows of x, y, level, contrast and salience for the isolated maxima of a padded detail image."""
-    pad, r, count = _CLUTTER_PX, _RING_PX, 0
+    pad, far, r, count = MARGIN_PX, _CLUTTER_PX, _RING_PX, 0
     least_peak, least = np.float32(_MIN_PEAK_SIGMA) * noise, np.float32(_MIN_CONTRAST_SIGMA) * noise
     for y in range(pad, detail.shape[0] - pad):
         line, above, below, over, under = (
@@ -114,9 +120,9 @@ def _peaks(detail: Floats32, noise: np.float32, level: int, margin: Floats32, fo
             if contrast < least:
                 continue
             clutter = np.float32(0)
-            for k in range(-pad, pad, 2):
-                clutter += abs(detail[y - pad, x + k]) + abs(detail[y + pad, x - k])
-                clutter += abs(detail[y + k, x + pad]) + abs(detail[y - k, x - pad])
+            for k in range(-far, far, 2):
+                clutter += abs(detail[y - far, x + k]) + abs(detail[y + far, x - k])
+                clutter += abs(detail[y + k, x + far]) + abs(detail[y - k, x - far])
             # The top of a parabola through three samples on each axis.
             dx = 0.5 * (line[x + 1] - line[x - 1]) / (2 * peak - line[x - 1] - line[x + 1])
             dy = 0.5 * (under[x] - over[x]) / (2 * peak - over[x] - under[x])
@@ -124,7 +130,7 @@ def _peaks(detail: Floats32, noise: np.float32, level: int, margin: Floats32, fo
             found[count, 1] = (y - pad + dy) * (1 << level)
             found[count, 2] = level
             found[count, 3] = peak
-            found[count, 4] = 0.5 * (contrast + margin[i]) / (0.5 * noise + clutter / (4 * pad))
+            found[count, 4] = 0.5 * (contrast + margin[i]) / (0.5 * noise + clutter / (4 * far))
             count += 1
     return count
 

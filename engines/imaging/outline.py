@@ -95,6 +95,7 @@ def spills_light(image: Array, column: int, row: int) -> bool:
     if not (2 <= row < image.shape[0] - 2 and 2 <= column < image.shape[1] - 2):
         return True
     patch = image[row - 2 : row + 3, column - 2 : column + 3]
-    background = (patch[0].sum() + patch[-1].sum()) / 10
+    # A median, or a horizon along one side would make the sky seem as warm as the neighbours.
+    background = np.median(np.concatenate([patch[0], patch[-1], patch[1:-1, 0], patch[1:-1, -1]]))
     beside = (patch[1, 2] + patch[3, 2] + patch[2, 1] + patch[2, 3]) / 4
     return bool(beside - background > 0.1 * (patch[2, 2] - background))

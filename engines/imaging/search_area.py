@@ -51,12 +51,19 @@ class SearchArea:
         column = min(max(int(x) // _CELL_PX, 0), self._size[0] - 1)
         return float(self.priority[min(max(int(y) // _CELL_PX, 0), self._size[1] - 1), column])
 
-    def searched(self, sun: Sun | None) -> Array:
-        """A small grid over the picture, True where a cell was searched nearly whole."""
+    def searched(self, sun: Sun | None, skyline_px: int = 0) -> Array:
+        """A small grid over the picture, True where a cell was searched nearly whole.
+
+        With `skyline_px`, no part of such a cell is that close to the ground.
+        """
         cells = (
             cv2.resize(self._sky * self._open, _SEARCHED_GRID, interpolation=cv2.INTER_AREA)
             >= _SEARCHED_SHARE
         )
+        if skyline_px:
+            side = 2 * math.ceil(skyline_px / _CELL_PX) + 1
+            near_ground = cv2.dilate(1 - self._sky, np.ones((side, side), np.uint8))
+            cells &= cv2.resize(near_ground, _SEARCHED_GRID, interpolation=cv2.INTER_AREA) == 0
         if sun:
             scale = np.divide(_SEARCHED_GRID, self._size) / _CELL_PX
             left, top = np.maximum((np.array(sun[:2]) - sun.glare_px) * scale, 0).astype(int)

@@ -16,6 +16,7 @@ CROP_SHAPE = (3, CROP_PX, CROP_PX)
 
 _VIEW_STEPS = (0, 2, 1)  # the object itself, then views four times and twice as wide
 _SCENE_VIEW = 2
+_PAIRS = ((4, 0), (4, 2), (3, 3), (2, 4), (0, 4), (-2, 4), (-3, 3), (-4, 2))
 _FINER_STEPS = 2  # an object's outline shows two levels below the one where it is a point
 
 
@@ -46,11 +47,13 @@ def _cut(
         own = int(level[n])
         image = pyramid[own]
         row, column = int(y[n] / (1 << own) + 0.5), int(x[n] / (1 << own) + 0.5)
-        unit, low, zero = contrast[n], np.float32(np.inf), np.float32(np.inf)
-        for k in range(4):  # the second coldest of four corners, which a warm edge beside it does not move
-            corner_row = min(max(row + (k & 1) * 6 - 3, 0), image.shape[0] - 1)
-            value = image[corner_row, min(max(column + (k >> 1) * 6 - 3, 0), image.shape[1] - 1)]
-            low, zero = min(low, value), min(zero, max(low, value))
+        last_row, last_column = image.shape[0] - 1, image.shape[1] - 1
+        unit, zero = contrast[n], np.float32(np.inf)
+        # Opposite points cancel a slope of the sky, and the coldest pair lies along any warm edge.
+        for dx, dy in _PAIRS:
+            first = image[min(row + dy, last_row), min(max(column + dx, 0), last_column)]
+            second = image[min(max(row - dy, 0), last_row), min(max(column - dx, 0), last_column)]
+            zero = min(zero, np.float32(0.5) * (first + second))
         for view in range(len(_VIEW_STEPS)):
             if view == _SCENE_VIEW:
                 unit, zero = np.float32(0.4) * (span + contrast[n]), coldest + np.float32(0.25) * span

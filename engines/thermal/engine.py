@@ -13,6 +13,7 @@ from airwatch.engines.imaging.hotspots import build_pyramid, find_hotspots
 from airwatch.engines.imaging.motion import attitude_at
 from airwatch.engines.thermal.blindness import no_picture, no_scene
 from airwatch.engines.thermal.detector import ThermalDetector
+from airwatch.engines.thermal.freeze import FreezeWatch
 from airwatch.engines.thermal.verifier import BATCH, verify
 
 _LIGHT_AIRCRAFT_M = 2.0  # its cross-section seen from ahead, which must fill a pixel
@@ -22,11 +23,15 @@ _SURE_SCORE = 0.95
 class ThermalEngine(CameraEngine[ThermalDetector]):
     def __init__(self, settings: ThermalSettings, inference: InferenceSettings) -> None:
         super().__init__(settings, inference)
+        self._freeze = FreezeWatch()
         pyramid = build_pyramid(np.zeros((64, 64), np.uint8))
-        verify(pyramid, find_hotspots(pyramid, BATCH), self._model)
+        verify(pyramid, find_hotspots(pyramid, BATCH, past_edges=True), self._model)
 
     def observe(self, sample: Sample, cue: Cue) -> CameraObservation:
         return super().observe(sample._replace(data=_as_counts(sample.data)), cue)
+
+    def _repeats(self, image: Array, previous: Array) -> bool:
+        return super()._repeats(image, previous) or self._freeze.is_frozen(image, previous)
 
     def _look(self, sample: Sample, previous: Array | None, cue: Cue) -> CameraObservation:
         image = sample.data

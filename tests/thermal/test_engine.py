@@ -59,10 +59,10 @@ def test_a_target_that_never_moves_is_reported_in_every_frame_to_a_fraction_of_a
         assert centres(seen) == [at(100.3, 80.8)]
 
 
-def test_empty_sky_is_searched_down_to_the_ground_and_holds_nothing():
+def test_empty_sky_holds_nothing_and_is_searched_but_for_the_band_along_the_ground():
     for seen in observe(sky(n) for n in range(20)):
         assert (seen.state, seen.detections) == ("ok", [])
-        assert seen.view.searched == ["1" * 20] * 13 + ["0" * 20] * 3
+        assert seen.view.searched == ["1" * 20] * 12 + ["0" * 20] * 4
 
 
 @pytest.mark.parametrize(
@@ -75,6 +75,17 @@ def test_empty_sky_is_searched_down_to_the_ground_and_holds_nothing():
 )
 def test_gain_offset_and_depth_do_not_matter(convert):
     assert centres(observe([convert(sky(0, spot(200, 60, 25)))])[0]) == [at(200, 60)]
+
+
+@pytest.mark.parametrize("bank_deg", [0, 17, -45])
+@pytest.mark.parametrize("above_px", [4, 8])
+def test_a_faint_target_is_found_beside_a_horizon_twenty_times_as_strong(bank_deg, above_px):
+    bank_rad = math.radians(bank_deg)
+    below_px = (DOWN - 128.5 - above_px) * math.cos(bank_rad) + (ACROSS - 160.5) * math.sin(bank_rad)
+    scene = 6000 + 2 * below_px + 600 * (1 + np.tanh(below_px / 1.5)) + spot(160.5, 128.5, 15)
+    rng = np.random.default_rng(0)
+    for seen in observe(rng.normal(scene, NOISE).astype(np.uint16) for _ in range(8))[4:]:
+        assert centres(seen) == [at(160.5, 128.5, 1)]
 
 
 def test_a_faint_target_is_followed_while_the_camera_turns():
@@ -100,6 +111,20 @@ def test_a_freeze_is_blind_time_but_one_repeat_is_the_same_sighting():
     assert centres(seen[-1]) == [at(100, 80)]
     assert seen[-1].counters["blind_s"] == pytest.approx(18 / 30, abs=1e-3)
     assert seen[-1].counters["blind_spells"] == 1
+
+
+def grabbed(numbers):
+    """Through an analog grabber, which adds noise of its own to every pixel and line."""
+    rng = np.random.default_rng(0)
+    for n in numbers:
+        greys = (sky(n, spot(100, 80, 30)) - 5950.0) / 2
+        greys += rng.normal(0, 1, greys.shape) + rng.normal(0, 1, (256, 1))
+        yield np.clip(greys, 0, 255).astype(np.uint8)
+
+
+def test_a_freeze_behind_an_analog_grabber_is_blind_and_a_still_scene_is_not():
+    states = [seen.state for seen in observe(grabbed([*range(30), *[29] * 15, 30, 31]))]
+    assert states == ["ok"] * 34 + ["blind"] * 11 + ["ok"] * 2
 
 
 @pytest.mark.parametrize(

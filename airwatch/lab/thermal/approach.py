@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,8 @@ from airwatch.sim.world import Aircraft, Flight, World
 
 _LENSES = ((640, 512, 24), (640, 512, 50), (640, 512, 95), (320, 256, 24), (320, 256, 50), (160, 120, 57))
 _CLOSING_MPS = 70.0
-_ELEVATION_RAD = math.radians(1.5)  # in the haze just above the horizon, where contrast is worst
+# In the haze just above the horizon, and at our own height, where it straddles the horizon.
+_ELEVATIONS_RAD = {"above": math.radians(1.5), "level": 0.0}
 _RANGES_M = (300.0, 12_000.0)
 _HALVINGS = 6
 _FRAMES, _RATE_HZ = 45, 30
@@ -32,27 +34,32 @@ _ON_TARGET_RAD = math.radians(0.7)
 
 def score_approach(model: Path | None) -> Scores:
     scores: Scores = {}
-    for width, height, hfov_deg in progress(_LENSES, "Flying"):
+    for (width, height, hfov_deg), place in progress(list(product(_LENSES, _ELEVATIONS_RAD)), "Flying"):
         settings = ThermalSettings(source="simulated", hfov_deg=hfov_deg, model=model)
         near_m, far_m = _RANGES_M
         reached_m = None
         for _ in range(_HALVINGS):
             range_m = math.sqrt(near_m * far_m)
-            if all(_gets_a_track(settings, width, height, range_m, seed) for seed in range(_TRIES)):
+            if all(
+                _gets_a_track(settings, width, height, range_m, _ELEVATIONS_RAD[place], seed)
+                for seed in range(_TRIES)
+            ):
                 near_m = reached_m = range_m
             else:
                 far_m = range_m
-        name = f"{width}x{height}_{hfov_deg}deg"
+        name = f"{width}x{height}_{hfov_deg}deg_{place}"
         scores[f"{name}_range_m"] = reached_m and round(reached_m, -1)
         scores[f"{name}_warning_s"] = reached_m and round(reached_m / _CLOSING_MPS)
     return scores
 
 
-def _gets_a_track(settings: ThermalSettings, width: int, height: int, range_m: float, seed: int) -> bool:
+def _gets_a_track(
+    settings: ThermalSettings, width: int, height: int, range_m: float, elevation_rad: float, seed: int
+) -> bool:
     """Whether a track is confirmed in the second and a half before the aircraft is at this range."""
     rng = np.random.default_rng(seed)
     bearing, phases = (
-        direction_from_angles(rng.uniform(-0.05, 0.05), _ELEVATION_RAD),
+        direction_from_angles(rng.uniform(-0.05, 0.05), elevation_rad),
         rng.uniform(0, math.tau, 3),
     )
     own = swaying_north(0)

@@ -20,7 +20,7 @@ from airwatch.lab.thermal.sprites import cut_target
 
 _FRAME_STEP = 5  # neighbouring frames of a video teach the same thing
 _MAX_FRAMES_PER_CLIP = 100
-_DRAWN_SHARE = 0.4
+_DRAWN_SHARE = 0.5
 _SALIENT_NEGATIVES, _OTHER_NEGATIVES = 7, 4
 _MAX_POSITIVES = 8
 
@@ -47,7 +47,7 @@ def make_examples(clips: list[Clip], scenes: int, variety: float, rng: Generator
         frame = footage[index][rng.integers(len(footage[index]))]
         image, labels = maker.drawn() if rng.random() < _DRAWN_SHARE else maker.from_frame(*frame)
         pyramid = build_pyramid(image)
-        spots = find_hotspots(pyramid, BATCH)
+        spots = find_hotspots(pyramid, BATCH, past_edges=True)
         rows, target = _targets(spots, labels, rng)
         cut_crops(pyramid, Hotspots(*(column[rows] for column in spots)), batch)
         crops[count : count + len(rows)] = np.rint(batch[: len(rows)] * CROP_UNIT).transpose(0, 2, 3, 1)

@@ -10,11 +10,13 @@ from airwatch.core.arrays import Array, Floats32
 from airwatch.lab.imaging import clutter
 from airwatch.lab.imaging.clutter import TILE_PX, lone_cloud
 from airwatch.lab.labels import Label, warp_labels
-from airwatch.lab.thermal.sprites import Sprite, drawn_target, speck
+from airwatch.lab.thermal.sprites import Sprite, drawn_target, far_cloud, speck
 from airwatch.sim.textures import log_uniform
 
 _WIDTH, _HEIGHT = 320, 256
 _RESOLVED_PX = 9
+
+_Pixel = tuple[int, int]
 
 
 class Scenes:
@@ -31,7 +33,7 @@ class Scenes:
         self._fields = [clutter.cloud_field(rng) for _ in count(120)]
         self._terrains = [clutter.terrain(rng) for _ in count(120)]
         self._skylines = [clutter.skyline(rng) for _ in count(200)]
-        self._clouds = [lone_cloud(rng) for _ in count(8000)]
+        self._clouds = [lone_cloud(rng) for _ in count(6500)] + [far_cloud(rng) for _ in count(2000)]
         self._targets = [drawn_target(rng) for _ in count(10000)]
         self._noise = rng.standard_normal((2 * TILE_PX, 2 * TILE_PX), np.float32)
         self._down, self._across = np.mgrid[-1 : 1 : _HEIGHT * 1j, -1 : 1 : _WIDTH * 1j].astype(np.float32)
@@ -51,22 +53,22 @@ class Scenes:
 
     def drawn(self) -> tuple[Array, list[Label]]:
         rng = self._rng
-        self._raw = rng.random() < 0.45
+        self._raw = rng.random() < 0.55
         noise = log_uniform(rng, 0.08, 2.5) if self._raw else log_uniform(rng, 0.3, 4)
         if rng.random() < 0.1:  # looking down
             scene = 128 + log_uniform(rng, 2, 30) * self._cut(self._terrains)
             scene -= rng.uniform(0, 30) * (self._across**2 + self._down**2)
             return self._finish(scene, [], np.ones_like(scene), noise)
         scene = rng.uniform(40, 110) + rng.uniform(-5, 35) * self._down + rng.normal(0, 6) * self._across
-        for _ in range(rng.integers(3)):
+        for _ in range(rng.choice(3, p=(0.45, 0.3, 0.25))):
             self._add_clouds(scene)
-        if rng.random() < 0.15:
-            return self._finish(scene, [], self._add_hazy_ground(scene), noise, tries=16)
+        if rng.random() < 0.27:
+            return self._over_horizon(scene, noise)
         ground = self._add_ground(scene, []) if rng.random() < 0.65 else np.zeros_like(scene)
         return self._finish(scene, [], ground, noise)
 
     def _finish(
-        self, scene: Floats32, labels: list[Label], ground: Floats32, noise: float, tries: int = 5
+        self, scene: Floats32, labels: list[Label], ground: Floats32, noise: float
     ) -> tuple[Array, list[Label]]:
         rng, labels = self._rng, list(labels)
         for _ in range(rng.integers(7)):
@@ -78,7 +80,7 @@ class Scenes:
             clutter.add_contrail(scene, start, rng.uniform(8, 70), self._cut(self._fields), rng)
         if rng.random() < 0.03:
             clutter.add_sun(scene, rng)
-        for _ in range(rng.integers(2, tries + 3)):
+        for _ in range(rng.integers(2, 8)):
             if label := self._add_target(scene, labels, ground, noise):
                 labels.append(label)
         return self._read_out(scene, labels, noise)
@@ -127,24 +129,39 @@ class Scenes:
         scene += cover * (warmth + log_uniform(rng, 5, 45) * self._cut(self._terrains) - scene)
         return cover
 
-    def _add_hazy_ground(self, scene: Floats32) -> Floats32:
-        """The horizon from the air, where aircraft on a collision course appear. Returns all but a band along it."""
-        rng, bank_rad = self._rng, self._rng.normal(0, 0.3)
-        below_px = (self._down * math.cos(bank_rad) + self._across * math.sin(bank_rad)) * (_HEIGHT / 2)
-        below_px += rng.uniform(-70, 70)
-        edge = np.clip(0.5 + below_px / log_uniform(rng, 1.5, 20), 0, 1)
-        near = np.clip(below_px / 150 - 0.1, 0, 1)
-        scene += log_uniform(rng, 2, 90) * edge + near * (rng.uniform(0, 60) + 25 * self._cut(self._terrains))
-        return np.asarray((below_px < -25) | (below_px > 14), np.float32)
+    def _over_horizon(self, scene: Floats32, noise: float) -> tuple[Array, list[Label]]:
+        """The horizon from the air, where aircraft on a collision course appear."""
+        rng, bank_rad = self._rng, self._rng.normal(0, 0.35)
+        below_px = self._down * (math.cos(bank_rad) * _HEIGHT / 2) + self._across * (
+            math.sin(bank_rad) * _WIDTH / 2
+        )
+        below_px += rng.uniform(-70, 70) + log_uniform(rng, 0.05, 1.5) * cv2.blur(
+            self._cut(self._fields)[:1], (9, 1)
+        )
+        soft_px, clear_px = log_uniform(rng, 1, 16), log_uniform(rng, 1, 25)
+        # Objects go in before the edge does, since it is no clutter that they must outshine.
+        band, labels = np.argwhere((below_px > -16) & (below_px < clear_px - 2)), list[Label]()
+        ground = np.asarray(below_px > clear_px, np.float32)
+        for y, x in rng.choice(band, 7).tolist():
+            if label := self._add_target(scene, labels, ground, max(noise, 0.4 / soft_px), (x, y)):
+                labels.append(label)
+        edge = cv2.GaussianBlur(np.clip(0.5 + below_px / soft_px, 0, 1), (5, 5), 0.7)
+        haze = np.exp(np.minimum(below_px, 0) / log_uniform(rng, 15, 150))
+        near = np.clip((below_px - clear_px) / log_uniform(rng, 3, 150), 0, 1)
+        scene += log_uniform(rng, 4, 100) * edge + rng.uniform(0, 90) * haze
+        scene += near * (rng.uniform(0, 30) + log_uniform(rng, 3, 25) * self._cut(self._terrains))
+        return self._finish(scene, labels, np.asarray(below_px > -4, np.float32), noise)
 
     def _place(
-        self, scene: Floats32, shape: tuple[int, ...], labels: list[Label]
+        self, scene: Floats32, shape: tuple[int, ...], labels: list[Label], centre: _Pixel | None = None
     ) -> tuple[Floats32 | None, int, int]:
         """A patch of the scene that holds no labelled object, and its corner."""
         h, w = shape
         if h >= _HEIGHT or w >= _WIDTH:
             return None, 0, 0
         x, y = int(self._rng.integers(_WIDTH - w)), int(self._rng.integers(_HEIGHT - h))
+        if centre:
+            x, y = min(max(centre[0] - w // 2, 0), _WIDTH - w), min(max(centre[1] - h // 2, 0), _HEIGHT - h)
         if any(
             x < b[0] + b[2] + 2 and b[0] < x + w + 2 and y < b[1] + b[3] + 2 and b[1] < y + h + 2
             for b, _ in labels
@@ -154,8 +171,8 @@ class Scenes:
 
     def _pick_target(self) -> Sprite:
         rng, choice = self._rng, self._rng.random()
-        if choice < 0.3:
-            return Sprite(speck(rng, rng.uniform(1, 2.5), rng.uniform(0.35, 0.85)), "")
+        if choice < (0.4 if self._raw else 0.3):
+            return Sprite(speck(rng, rng.uniform(1, 2.5), rng.uniform(0.3, 0.85)), "")
         sprites = self._cutouts if choice < 0.6 and self._cutouts else self._targets
         warmth, name = sprites[rng.integers(len(sprites))]
         if rng.random() < 0.3:  # a little out of focus, or glowing in a poor lens
@@ -166,17 +183,22 @@ class Scenes:
         return Sprite(warmth[:, ::-1] if rng.random() < 0.5 else warmth, name)
 
     def _add_target(
-        self, scene: Floats32, labels: list[Label], ground: Floats32, noise: float
+        self,
+        scene: Floats32,
+        labels: list[Label],
+        ground: Floats32,
+        noise: float,
+        centre: _Pixel | None = None,
     ) -> Label | None:
         """Placed only where the background is sky, and calm enough for the object to show."""
         rng, (warmth, name) = self._rng, self._pick_target()
-        (h, w), (patch, x, y) = warmth.shape, self._place(scene, warmth.shape, labels)
+        (h, w), (patch, x, y) = warmth.shape, self._place(scene, warmth.shape, labels, centre)
         if patch is None or ground[y + h // 4 : y + h - h // 4, x : x + w].max() > 0.1:
             return None
         around = scene[max(y - 5, 0) : y + h + 5, max(x - 5, 0) : x + w + 5]
         rough = cv2.meanStdDev(around - cv2.blur(around, (7, 7)))[1].item()
         room = 255 - cv2.mean(patch)[0]
-        least = float(np.hypot(4.5 * noise, 6 * rough))
+        least = float(np.hypot(4 * noise, 6 * rough))
         least = max(least, 0 if self._raw else 5 if noise < 0.5 else 3) + 0.4 * max(w - 9, 0) ** 0.9
         if least > room or room < 50 or rough > 14:
             return None
@@ -205,12 +227,9 @@ class Scenes:
             scene += noise * grain
             scene += noise * rng.uniform(0, 0.9) * rng.standard_normal((1, _WIDTH), np.float32)
             scene += noise * rng.uniform(0, 0.6) * rng.standard_normal((_HEIGHT, 1), np.float32)
-        for _ in range(
-            rng.integers(3)
-        ):  # stuck pixels and clusters, which spill no light on their neighbours
-            size = (1, 1) if rng.random() < 0.75 else tuple(rng.integers(1, 3, 2))
-            if (patch := self._place(scene, size, labels)[0]) is not None:
-                patch += log_uniform(rng, 12 * max(noise, 0 if self._raw else 1.5), 250)
+        # Only a stuck pixel so bright that its cold neighbours show. Fainter ones are known over time.
+        if rng.random() < 0.5 and (patch := self._place(scene, (1, 1), labels)[0]) is not None:
+            patch += log_uniform(rng, 50 * max(noise, 0 if self._raw else 1), 300)
         if rng.random() < 0.3 and not self._raw:
             reach = int(rng.choice([3, 5, 9, 21]))
             scene += rng.uniform(0.2, 1) * (scene - cv2.blur(scene, (reach, reach)))

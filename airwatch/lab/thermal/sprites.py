@@ -8,8 +8,9 @@ from numpy.random import Generator
 
 from airwatch.core.arrays import Array, Floats32
 from airwatch.core.geometry import rotation_from_euler
+from airwatch.lab.imaging.clutter import lone_cloud
 from airwatch.lab.labels import Label
-from airwatch.sim.textures import log_uniform
+from airwatch.sim.textures import fractal, log_uniform
 
 _FINE = 4  # shapes are drawn at this many times their size
 _SHAPELESS_PX = 7  # below this, nothing tells the kinds apart
@@ -62,6 +63,17 @@ def cut_target(image: Array, label: Label) -> Sprite | None:
     if patch.max() < 8 * max(rim, 2):
         return None
     return _trimmed(np.maximum(patch - 0.7 * rim, 0), label.name)
+
+
+def far_cloud(rng: Generator) -> Floats32:
+    """A ragged cloud so far off that only the lens softens its edge. Any smaller, and it would pass for an aircraft."""
+    cloud, w = lone_cloud(rng), int(log_uniform(rng, 19, 40))
+    h = max(int(w / log_uniform(rng, 1.3, 3.5)), 10)
+    cloud = cv2.resize(cloud, (2 * w, 2 * h), interpolation=cv2.INTER_AREA).astype(np.float32)
+    cloud *= np.maximum(1 + rng.uniform(0.15, 0.5) * fractal(cloud.shape, rng, 8, rng.uniform(1, 2), 0.6), 0)
+    small = np.pad(cv2.resize(cloud, (w, h), interpolation=cv2.INTER_AREA), 1)
+    small = cv2.GaussianBlur(small, (0, 0), rng.uniform(0.5, 0.9))
+    return np.asarray(small / max(small.max(), 1e-6), np.float32)
 
 
 def _trimmed(warmth: Array, name: str) -> Sprite:

@@ -11,8 +11,8 @@ from airwatch.lab.labels import read_clips
 from airwatch.lab.networks import save_model
 from airwatch.lab.thermal.examples import make_examples
 
-_SCENES = 80_000
-_STEPS = 24_000
+_SCENES = 72_000
+_STEPS = 22_000
 
 
 def _network() -> Verifier:
