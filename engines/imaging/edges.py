@@ -7,7 +7,7 @@ along, and the aircraft is not. This holds at any bank, and for the edges of clo
 import cv2
 import numpy as np
 
-from airwatch.core.arrays import Floats32, kernel
+from airwatch.core.arrays import Array, Floats32, kernel
 
 CELL_LEVELS = 2  # an edge's direction is read this many pyramid levels up
 MARGIN_PX = 12  # how far beyond the picture `detail` must reach
@@ -30,9 +30,7 @@ def without_edges(detail: Floats32, coarse: Floats32, noise: float) -> Floats32:
 
 
 @kernel
-def _subtract(
-    detail: Floats32, xx: Floats32, yy: Floats32, xy: Floats32, least: np.float32, out: Floats32
-) -> None:
+def _subtract(detail: Floats32, xx: Array, yy: Array, xy: Array, least: np.float32, out: Floats32) -> None:
     pad, last = MARGIN_PX, _CELL_PX - 1
     bottom, right = detail.shape[0] - pad, detail.shape[1] - pad
     for row in range(xx.shape[0]):
