@@ -7,6 +7,7 @@ from typing import Annotated
 import msgspec
 from cyclopts import Parameter
 
+from airwatch.core.encoding import to_json
 from airwatch.core.messages import Message
 
 Json = Annotated[bool, Parameter(negative="", help="Print one JSON object a line.")]
@@ -26,7 +27,7 @@ def file_name(path: object) -> str:
 
 
 def print_json(value: object) -> None:
-    sys.stdout.buffer.write(msgspec.json.encode(value) + b"\n")
+    sys.stdout.buffer.write(to_json(value) + b"\n")
     sys.stdout.buffer.flush()
 
 

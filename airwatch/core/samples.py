@@ -6,6 +6,7 @@ import msgspec
 import numpy as np
 
 from airwatch.core.arrays import Array
+from airwatch.core.encoding import to_msgpack
 
 _Record = TypeVar("_Record")
 
@@ -20,7 +21,7 @@ class Sample(NamedTuple):
 
 def pack(record: object) -> Array:
     """A pose or a list of packets as MessagePack bytes, which a ring can hold like any other array."""
-    return np.frombuffer(msgspec.msgpack.encode(record), np.uint8)
+    return np.frombuffer(to_msgpack(record), np.uint8)
 
 
 def unpack(data: Array, record_type: type[_Record]) -> _Record:

@@ -2,9 +2,9 @@
 
 from contextlib import ExitStack
 
-import msgspec
 import zmq
 
+from airwatch.core.encoding import to_msgpack
 from airwatch.core.messages import Message
 from airwatch.outputs.base import Output
 from airwatch.outputs.sockets import bind_exclusively
@@ -22,10 +22,9 @@ class Publisher(Output):
             self._socket.sndhwm, self._socket.linger = QUEUE_MESSAGES, _LINGER_MS
             bind_exclusively(self._socket, endpoint, held)
             self._held = held.pop_all()
-        self._encode = msgspec.msgpack.Encoder().encode
 
     def send(self, message: Message) -> None:
-        self._socket.send_multipart((message.topic.encode(), self._encode(message)))
+        self._socket.send_multipart((message.topic.encode(), to_msgpack(message)))
 
     def close(self) -> None:
         self._held.close()

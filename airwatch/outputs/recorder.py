@@ -11,10 +11,10 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import BinaryIO
 
-import msgspec
 from mcap.writer import Writer
 
 from airwatch.core.clock import SECOND, now_ns
+from airwatch.core.encoding import to_msgpack
 from airwatch.core.errors import AirwatchError, InputError
 from airwatch.core.messages import TOPICS, Message
 from airwatch.core.settings.record import RecordSettings
@@ -49,7 +49,6 @@ class Recorder(Output):
         # Numbered, not dated: the wall clock of a machine without a battery can be years out.
         self._number = max(earlier, default=0) + 1
         self._waiting = queue.Queue[tuple[str, int, int, bytes] | None](MAX_WAITING_MESSAGES)
-        self._encode = msgspec.msgpack.Encoder().encode
         self._stopped: str | None = None
         self._closing = False
         self._bytes = self._lost = 0
@@ -61,7 +60,7 @@ class Recorder(Output):
         if self._stopped:
             return
         try:
-            entry = (message.topic, max(message.t_ns, 0), message.seq % 2**32, self._encode(message))
+            entry = (message.topic, max(message.t_ns, 0), message.seq % 2**32, to_msgpack(message))
             self._waiting.put(entry, block=not self._in_real_time)
         except queue.Full:
             self._lost, self._lost_ns = self._lost + 1, now_ns()

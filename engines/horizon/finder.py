@@ -53,7 +53,7 @@ class SkyFinder:
         for _ in range(quarters):
             points = np.column_stack([1 - points[:, 1], points[:, 0]])
         # A sliver at the picture's edge is as likely to be glow or a roof as a horizon.
-        share = np.count_nonzero(logits > 0) / logits.size
+        share = int(np.count_nonzero(logits > 0)) / logits.size
         certainty = skyline.certainty * ramp(min(share, 1 - share), 0.03, 0.09)
         # The sun shapes a daylight sky, so only a picture without colour has its glow read.
         horizon = fit_horizon(points * (camera.width, camera.height), certainty, camera, grey_only(unturned))

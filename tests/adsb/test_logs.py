@@ -115,21 +115,21 @@ def test_the_command_prints_one_object_a_message(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("content", "options", "words", "status"),
+    ("content", "options", "words"),
     [
-        (b"", [], "is empty", 2),
-        (b"name,age\nAda,36\n", [], "no ADS-B messages", 2),
-        (b"PK\x03\x04" + bytes(99), [], "unpack it", 2),
-        (gzip.compress(AVR.encode())[:-99], [], "check that it is whole", 2),
-        (AVR.replace("*8D", "*8C").encode(), [], "160 with bad parity", 1),
-        (AVR.encode(), ["--reference", "116,-32"], "not a place", 2),
-        (bytes(2_000_000), [], "blind", 1),
+        (b"", [], "is empty"),
+        (b"name,age\nAda,36\n", [], "no ADS-B messages"),
+        (b"PK\x03\x04" + bytes(99), [], "unpack it"),
+        (gzip.compress(AVR.encode())[:-99], [], "check that it is whole"),
+        (AVR.replace("*8D", "*8C").encode(), [], "160 with bad parity"),
+        (AVR.encode(), ["--reference", "116,-32"], "not a place"),
+        (bytes(2_000_000), [], "blind"),
     ],
     ids=range(7),
 )
-def test_bad_input_is_never_an_empty_sky(tmp_path, content, options, words, status):
+def test_bad_input_is_never_an_empty_sky(tmp_path, content, options, words):
     (tmp_path / "input").write_bytes(content)
-    assert_refused(airwatch("detect", "adsb", tmp_path / "input", *options), words, status=status)
+    assert_refused(airwatch("detect", "adsb", tmp_path / "input", *options), words)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from airwatch.cli.text import Json, file_name, printable
-from airwatch.core.errors import AirwatchError, InputError
+from airwatch.core.errors import InputError
 from airwatch.core.observations.adsb import ModeSFrame
 from airwatch.core.settings.adsb import AdsbSettings, IqFormat
 
@@ -94,7 +94,7 @@ def detect(
     if view:
         view.save()
     if blind:
-        raise AirwatchError(" ".join(blind))
+        raise InputError(" ".join(blind))
 
 
 def _place(text: str) -> tuple[float, float]:
