@@ -11,7 +11,7 @@ import numpy as np
 from airwatch.core.arrays import Array, Floats32, kernel
 from airwatch.engines.depth.image import RangeImage
 
-MAX_SEEDS = 3000  # pieces from which an island may grow, largest first
+MAX_SEEDS = 3000  # pieces from which an island may grow: the nearest, and of those the largest first
 LEFT, TOP, RIGHT, BOTTOM, CELLS, RANGE, PIECES, CROWDING, CLUTTER = range(9)  # the columns of both tables
 
 _LARGEST_M = 1.7
@@ -47,7 +47,10 @@ def find_islands(image: RangeImage) -> Islands:
     parent, pieces, area = parent[:count], pieces[:count], np.empty(count, np.float32)
     _measure(parent, pieces, image.across_rad, image.down_rad, area)
     seeds = np.flatnonzero(area > _SMALLEST_M2)
-    seeds, skipped = seeds[np.argsort(-area[seeds], kind="stable")[:MAX_SEEDS]], len(seeds) - MAX_SEEDS
+    skipped = len(seeds) - MAX_SEEDS
+    if skipped > 0:  # by area alone, distant leaves would crowd out the thin arms of a drone close by
+        seeds = seeds[np.argsort(pieces[seeds, RANGE], kind="stable")[:MAX_SEEDS]]
+    seeds = seeds[np.argsort(-area[seeds], kind="stable")]
     owner = np.where(area > 0, np.int32(0), np.int32(-1))  # 0: small, and still free
     table = np.zeros((len(seeds), 9), np.float32)
     _grow(metres, runs, parent, pieces, seeds, image.across_rad, image.down_rad, link, owner, table)

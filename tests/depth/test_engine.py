@@ -15,6 +15,7 @@ from airwatch.core.settings.depth import DepthSettings, LidarSettings, Locate
 from airwatch.core.settings.inference import InferenceSettings
 from airwatch.drivers.stereo import StereoMatcher
 from airwatch.engines.depth.engine import DepthEngine, LidarEngine
+from airwatch.engines.depth.islands import RANGE, find_islands
 from airwatch.engines.depth.scans import CELL_RAD, COLUMNS, MARGIN, from_scan
 from airwatch.sim.drones import make_drone
 from airwatch.sim.lidar import FLIP, LIDARS, Lidar, measure
@@ -214,3 +215,15 @@ def test_noise_of_any_shape_is_survived_within_the_bounds(shape):
     assert all(
         np.isfinite(p.position_body_m).all() for p in lidar_engine().observe(Sample(0, wild), cue).points
     )
+
+
+def test_distant_clutter_does_not_crowd_out_a_thin_thing_close_by():
+    rng = np.random.default_rng(0)
+    leaves = rng.normal(size=(9000, 3)) * (1, 1, 0.3)
+    leaves *= rng.uniform(20, 38, (9000, 1)) / np.linalg.norm(leaves, axis=1, keepdims=True)
+    arm = np.column_stack([np.full(40, 2.0), np.linspace(-0.15, 0.15, 40), np.zeros(40)])
+    engine = LidarEngine(LidarSettings(source="simulated"), InferenceSettings())
+    scan = np.pad(np.concatenate([leaves, arm]), ((0, 0), (0, 1))).astype(np.float32)
+    islands = find_islands(engine._image(scan, Cue()))
+    assert islands.seeds_skipped > 0
+    assert islands.table[:, RANGE].min() == pytest.approx(2.0, abs=0.05)
