@@ -67,6 +67,8 @@ class RangeEngine(Engine, Generic[_Image]):
         self._counters["seeds_skipped"] += found.seeds_skipped
         if found.drones:  # nothing shows better that it works
             state, reason = "ok", None
+        if found.unverified or found.seeds_skipped:
+            state, reason = "degraded", "too much clutter to examine it all, so a drone may be missed"
         sector = self._sector(image)
         return RangeObservation(
             t_ns=sample.t_ns,

@@ -226,4 +226,6 @@ def test_distant_clutter_does_not_crowd_out_a_thin_thing_close_by():
     scan = np.pad(np.concatenate([leaves, arm]), ((0, 0), (0, 1))).astype(np.float32)
     islands = find_islands(engine._image(scan, Cue()))
     assert islands.seeds_skipped > 0
+    seen = engine.observe(Sample(0, scan), Cue())
+    assert (seen.state, "clutter" in seen.reason) == ("degraded", True)
     assert islands.table[:, RANGE].min() == pytest.approx(2.0, abs=0.05)
