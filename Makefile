@@ -4,13 +4,16 @@ BIN := $(VENV)/bin
 TENSORRT_10 := 10.3
 TENSORRT_11 := 11.4
 
-.PHONY: demo test lint bench bindings docs
+.PHONY: demo test soak lint bench bindings docs
 
 demo: $(VENV)/.installed
 	$(BIN)/airwatch demo $(ARGS)
 
 test: $(VENV)/.installed
 	$(BIN)/pytest --numprocesses 3 --dist worksteal $(ARGS)
+
+soak: $(VENV)/.installed
+	$(BIN)/pytest -m soak $(ARGS)
 
 lint: $(VENV)/.installed
 	$(BIN)/ruff check .

@@ -9,5 +9,6 @@ for _kind, _help in {
     "adsb": "Decode 1090 MHz recordings.",
     "depth": "Find and locate drones in depth maps.",
     "lidar": "Find and locate drones in LIDAR scans.",
+    "smoke": "Find smoke plumes in colour videos and pictures, and read the wind.",
 }.items():
     app.command(f"airwatch.cli.detect.{_kind}:detect", name=_kind, help=_help)

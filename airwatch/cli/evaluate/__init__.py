@@ -9,6 +9,8 @@ for _kind, _help in {
     "adsb": "Score the ADS-B demodulator.",
     "depth": "Score the drone detector on depth maps.",
     "lidar": "Score the drone detector on LIDAR scans.",
+    "smoke": "Score the smoke detector.",
+    "landing": "Fly simulated approaches to a smoke-marked site.",
     "tracking": "Score the track manager.",
     "leader": "Score gimbal pointing and formation flight.",
     "alerts": "Check the well-clear geometry against a table of encounters.",

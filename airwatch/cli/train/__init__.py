@@ -13,6 +13,7 @@ for _kind, _help in {
     "visible": "Train the colour detector.",
     "horizon": "Train the horizon network.",
     "depth": "Train the drone detector of depth cameras and LIDARs.",
+    "smoke": "Train the smoke detector.",
 }.items():
     app.command(f"airwatch.cli.train.{_kind}:train", name=_kind, help=_help)
 
