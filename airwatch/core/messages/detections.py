@@ -11,7 +11,7 @@ class Detection(Struct, kw_only=True, frozen=True):
     box: Box
     """x, y, width and height in pixels, from the top-left corner of the image."""
     label: str
-    """`airplane`, `helicopter`, `drone`, `bird` or `unknown`."""
+    """`airplane`, `helicopter`, `drone`, `bird` or `unknown`; from a smoke sensor, `smoke`."""
     score: float
     """Confidence, from 0 to 1."""
     direction_body: Vector
@@ -53,6 +53,6 @@ class Detections(Message, kw_only=True):
     frame: int
     """Counts the sensor's frames from 0, dropped ones included."""
     detections: list[Detection]
-    """From a thermal or colour camera, best first."""
+    """From a thermal, colour or smoke camera, best first."""
     points: list[Point] = []
     """From a depth camera or a LIDAR."""
