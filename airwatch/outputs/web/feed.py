@@ -16,6 +16,7 @@ _Message = TypeVar("_Message", bound=Message, covariant=True)
 SUBSCRIBED = ("tracks", "detections", "health", "leader", "gimbal", "landing")
 _LOOKS_KEPT = 16  # for each camera: a quarter of a second at 60 Hz
 _RETRY_S = 0.5
+_SILENT = "The daemon at {} sends nothing. Check that it is running."
 
 
 class Heard(NamedTuple, Generic[_Message]):
@@ -31,7 +32,7 @@ class Look(NamedTuple):
     """What was seen in one frame, and what was searched."""
 
     seen: Detections
-    coverage: Coverage
+    coverage: Coverage | None  # None for a camera that does not watch for traffic
 
 
 class Feed:
@@ -73,14 +74,20 @@ class Feed:
                     await self._news.wait()
 
     async def _follow(self) -> None:
-        async with self._subscribe() as client:
+        try:
+            client = self._subscribe()
+        except AirwatchError as error:  # its key file has gone since the start
+            self.problem = str(error)
+            return
+        async with client:
             while True:
                 try:
                     self._keep(await client.receive())
                     await asyncio.sleep(0)  # or a backlog would shut the browsers out
                 except AirwatchError as error:
-                    self.problem = str(error)
-                    await asyncio.sleep(0 if isinstance(error, StaleError) else _RETRY_S)
+                    silent = type(error) is StaleError  # its text gives a time, which would go out of date
+                    self.problem = _SILENT.format(client.endpoint) if silent else str(error)
+                    await asyncio.sleep(0 if silent else _RETRY_S)
 
     def _keep(self, update: Update[Message]) -> None:
         message, sent_s = update.message, time.monotonic() - update.age_s
@@ -89,10 +96,10 @@ class Feed:
         self.problem = None
         if isinstance(message, Tracks):
             self.snapshot = Heard(message, sent_s)
-            for coverage in message.coverage:
-                if seen := self._seen.pop(coverage.sensor, None):
-                    looks = self.looks.setdefault(coverage.sensor, deque(maxlen=_LOOKS_KEPT))
-                    looks.append(Look(seen, coverage))
+            while self._seen:  # a snapshot follows each frame, and says what was searched in it
+                name, seen = self._seen.popitem()
+                coverage = next((each for each in message.coverage if each.sensor == name), None)
+                self.looks.setdefault(name, deque(maxlen=_LOOKS_KEPT)).append(Look(seen, coverage))
             self._news.set()
             self._news.clear()
         elif isinstance(message, Health):

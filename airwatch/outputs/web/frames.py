@@ -51,7 +51,7 @@ def _point_marks(data: Array, look: Look) -> list[Mark]:
         fy=lens.fy,
         cx=lens.cx + 0.5,
         cy=lens.cy + 0.5,
-        mount_rad=look.coverage.mount_rad or (0, 0, 0),
+        mount_rad=(look.coverage and look.coverage.mount_rad) or (0, 0, 0),
     )
     found = []
     for point in look.seen.points:

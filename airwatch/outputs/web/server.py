@@ -67,7 +67,8 @@ class Site:
         app.on_response_prepare.append(_add_headers)
         runner = web.AppRunner(app, access_log=None, logger=log, shutdown_timeout=0.1)
         await runner.setup()
-        assert (server := runner.server)
+        server = runner.server
+        assert server
 
         def accept() -> asyncio.Protocol:
             strangers = [c for c in server.connections if c.transport and c not in self._viewers]

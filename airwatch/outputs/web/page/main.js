@@ -70,7 +70,7 @@ function show() {
   if (scene) showDisplay(scene, at);
   // The browser's compositor runs this even if this script hangs. Only a whole update puts it off.
   deadMan?.cancel();
-  deadMan = byId("frozen").animate({ opacity: [1, 1] }, { delay: FROZEN_MS, duration: 1, fill: "forwards" });
+  deadMan = byId("frozen").animate({ opacity: [0, 1] }, { delay: FROZEN_MS, duration: 100, fill: "both" });
 }
 
 function showState(fault, at) {

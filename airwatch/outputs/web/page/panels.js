@@ -62,11 +62,12 @@ export function noConflictData(last) {
   return h("div.calm.bad", h("b", "No alerts can be shown"), lastWord && h("p", lastWord));
 }
 
-export function legend({ snapshot, range }) {
+export function legend({ snapshot, searched, range }) {
   const listening = snapshot.ownship?.lat_deg != null && snapshot.coverage.some((c) => c.kind === "adsb" && isWorking(c));
+  const reach = Math.max(0, ...searched.filter(({ cells }) => cells.length).map(({ coverage }) => coverage.range_m ?? 0));
   return [
-    h("span.key.searched", "Searched"),
-    h("span.key.unsearched", listening ? "Not searched: ADS-B traffic only" : h("b.caution", "Not searched, and no ADS-B")),
+    h("span.key.searched", reach ? `Searched, to ${words.distance(reach)}` : h("b.caution", "Nothing searched")),
+    h("span.key.unsearched", listening ? "Not searched: ADS-B only" : h("b.caution", "Not searched, and no ADS-B")),
     h("small", `Lines ${range.aheadS} s ahead, dots ${range.behindS} s behind`),
   ];
 }
@@ -117,26 +118,22 @@ function trafficRows(contact, selected) {
 
 export function health(report, snapshot) {
   if (!report?.current) return unknown("Health");
-  const rows = report.sensors.map((sensor) => [
-    h(
-      "tr",
-      h("td.name", sensor.name),
-      h("td", sensor.kind),
-      h("td.number", words.amount(sensor.rate_hz, "Hz")),
-      h("td.number", `${sensor.counters.dropped ?? 0} dropped`),
-      h("td.number", chip(sensor.state)),
-    ),
-    note(sensor.reason, toneOf(sensor.state)),
+  const listed = (counters) =>
+    Object.entries(counters).filter(([, value]) => value).map(([name, value]) => `${name} ${Number(value.toFixed(2))}`).join(", ");
+  const details = report.sensors.map((sensor) => [
+    h("b", sensor.name, " "),
+    [sensor.kind, words.amount(sensor.rate_hz, "Hz"), sensor.backend].filter(Boolean).join(", "),
+    h("small", " ", listed(sensor.counters)),
   ]);
+  const ailing = report.sensors.filter((sensor) => sensor.reason);
   const aboutSensor = (reason) => report.sensors.some((sensor) => reason.startsWith(`${sensor.name} is ${sensor.state}`));
   const warnings = [...snapshot.alerting_reasons.filter((reason) => !aboutSensor(reason)), ...report.warnings];
-  const counters = [["daemon", report.counters], ...report.sensors.map((sensor) => [sensor.name, sensor.counters])];
-  const listed = (all) => Object.entries(all).filter(([, value]) => value).map(([name, value]) => `${name} ${Number(value.toFixed(2))}`);
   return [
     h("h2", h("span", "Health"), h("small", `up ${words.duration(report.uptime_s)}`)),
-    warnings.map((warning) => h("p.caution", warning)),
-    h("table", rows),
-    h("details", h("summary", "Counters"), counters.map(([name, all]) => h("p", h("b", name, " "), h("small", listed(all).join(", "))))),
+    h("div.chips", report.sensors.map(({ name, state }) => h(`span.chip.${toneOf(state)}`, `${name} ${state.toUpperCase()}`))),
+    h("div", ailing.map(({ name, state, reason }) => h(`p.${toneOf(state)}`, `${name}: ${reason}`))),
+    h("div", warnings.map((warning) => h("p.caution", warning))),
+    h("details", h("summary", "Rates and counters"), details.map((line) => h("p", line)), h("small", listed(report.counters))),
   ];
 }
 
@@ -179,7 +176,7 @@ function site(smoke) {
   const wind = smoke.wind_from_rad == null ? (smoke.wind ?? "unknown") : `from ${words.compass(smoke.wind_from_rad)} ${smoke.wind ?? ""}`;
   return h(
     "div.facts",
-    fact(`Smoke${smoke.colour ? `, ${smoke.colour}` : ""}`, offset ? `${words.compass(Math.atan2(offset[1], offset[0]))}, ${words.distance(level(offset))}` : "–"),
+    fact("Smoke", offset ? `${words.compass(Math.atan2(offset[1], offset[0]))}, ${words.distance(level(offset))}` : "–"),
     fact("Wind", wind),
     fact("Approach", words.compass(smoke.approach_heading_rad)),
     fact(`Within ${words.distance(2 * smoke.ellipse_m[0])} of`, `${smoke.lat_deg.toFixed(5)} ${smoke.lon_deg.toFixed(5)}`),

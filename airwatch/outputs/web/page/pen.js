@@ -1,7 +1,7 @@
 // A canvas in CSS pixels, with the style sheet's colours.
 
 const NAMES = "panel ink muted unsearched hatch searched coverage grid good caution warning leader mode amber red".split(" ");
-const FONT = 'system-ui, "Liberation Sans", sans-serif';
+const FONT = '-apple-system, "Segoe UI", Roboto, "Liberation Sans", sans-serif';
 const LINE_PX = 15;
 
 export const colours = {};

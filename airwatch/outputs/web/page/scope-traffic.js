@@ -52,11 +52,13 @@ export function drawTraffic(pen, plan, scene) {
 
 /** From the nearest that it could be to the rim, two standard deviations to each side. Returns a place for its label. */
 function drawWedge(pen, plan, contact, azimuth, index) {
-  const half = Math.max(2 * (contact.bearing_sigma_rad ?? 0), LEAST_HALF_ANGLE);
+  const half = Math.min(Math.max(2 * (contact.bearing_sigma_rad ?? 0), LEAST_HALF_ANGLE), Math.PI);
   const inner = Math.min(Math.max((contact.range_at_least_m ?? 0) * plan.scale, 16), 0.8 * plan.radius);
   const wedge = plan.sector(azimuth - half, azimuth + half, plan.radius, inner);
   const fill = contact.level >= 3 ? colours.red : contact.level ? colours.amber : colours.ink;
-  pen.draw(wedge, { fill, alpha: contact.level >= 2 ? 0.85 : 0.3 });
+  // A wide one is paler, so that it does not outweigh what is better known.
+  const alpha = (contact.level >= 2 ? 0.9 : 0.4) * Math.max(Math.sqrt(LEAST_HALF_ANGLE / half), 0.3);
+  pen.draw(wedge, { fill, alpha });
   pen.draw(wedge, { stroke: inkOf(contact), width: contact.level ? 2 : 1, dash: contact.predicted ? [5, 4] : [] });
   return plan.polar(azimuth, Math.max(plan.radius * (0.88 - 0.14 * (index % 4)), inner));
 }

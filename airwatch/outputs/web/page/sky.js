@@ -6,8 +6,9 @@ import { diamond, drawContact, drawSelection } from "./symbols.js";
 
 const TOP = 30 * DEGREE; // what is higher or lower is held to the edge
 const MAX_DETAILED = 20;
+const USEFUL_M = 300;
 
-export function drawSky(canvas, { view, searched, contacts, selected }) {
+export function drawSky(canvas, { view, searched, range, contacts, selected }) {
   const pen = new Pen(canvas);
   const [width, height] = [pen.width, pen.height - 16];
   const place = (turn, elevation) => [(0.5 + turn / TAU) * width, (0.5 - elevation / TOP / 2) * height];
@@ -15,8 +16,10 @@ export function drawSky(canvas, { view, searched, contacts, selected }) {
   pen.draw(frame, { fill: colours.unsearched });
   pen.hatch(frame, colours.hatch);
 
+  // This view has no depth, so a LIDAR's few metres would pass for the whole sky.
+  const reaching = searched.filter(({ coverage }) => coverage.range_m >= Math.min(USEFUL_M, range.metres / 4));
   const cells = new Path2D();
-  for (const cell of searched.flatMap((each) => each.cells)) {
+  for (const cell of reaching.flatMap((each) => each.cells)) {
     const start = wrap(cell[0][0] - view.up);
     for (const lap of Math.abs(start) > 2.5 ? [-TAU, 0, TAU] : [0]) {
       polygon(cell.map(([azimuth, elevation]) => place(start + lap + azimuth - cell[0][0], elevation)), cells);

@@ -101,5 +101,5 @@ export function cameraFlag(sensor, ageS, problem) {
   if (sensor.state !== "ok" && sensor.state !== "degraded") return ["bad", sensor.state.toUpperCase(), sensor.reason ?? ""];
   if (!Number.isFinite(ageS)) return ["idle", "NO PICTURE", problem ?? ""];
   if (ageS > Math.max(1.5, 3 / (sensor.rate_hz || 30))) return ["bad", "FROZEN", `This picture is ${duration(ageS)} old.`];
-  return sensor.state === "degraded" ? ["caution", "DEGRADED", sensor.reason ?? ""] : null;
+  return sensor.state === "degraded" ? ["caution", "DEGRADED", ""] : null;
 }
