@@ -7,8 +7,12 @@
 Silence is never an empty sky: when the daemon stops publishing, receiving raises `StaleError`.
 """
 
+import os
+import sys
 import time
+import weakref
 from collections.abc import AsyncIterator, Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any, Generic, Self, TypeVar
 
@@ -23,11 +27,94 @@ _Message = TypeVar("_Message", bound=Message, covariant=True)
 _DECODERS = {topic.encode(): msgspec.msgpack.Decoder(kind) for topic, kind in TOPICS.items()}
 _MAX_MESSAGE_BYTES = 16 << 20
 _MAX_DRAINED = 10_000
+_SAME_CLOCK_NS = 5 * 10**9
+_HANDSHAKES = (
+    zmq.EVENT_HANDSHAKE_SUCCEEDED
+    | zmq.EVENT_HANDSHAKE_FAILED_AUTH
+    | zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL
+    | zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL
+)
 _NO_DELAY = ("", 0, 0)  # its run, its value, and when it was last revised
 
 
 class StaleError(AirwatchError, TimeoutError):
     """The daemon has sent nothing current for too long. Whatever it sent before no longer holds."""
+
+
+class AccessError(StaleError):
+    """Nothing comes because the daemon and this client do not accept each other's keys."""
+
+
+class _Connection:
+    """A socket that comes back after a lost link, and can tell why it was turned away."""
+
+    def __init__(self, kind: int, endpoint: str, key: str | os.PathLike[str] | None) -> None:
+        self.endpoint, over_tcp = endpoint, endpoint.startswith("tcp://")
+        # A socket file has an owner instead, so a demo runs whatever the environment holds.
+        self.key_path = (key or os.environ.get("AIRWATCH_KEY") or None) if over_tcp else None
+        options = _curve_options(self.key_path) if self.key_path else {}
+        options |= {zmq.LINGER: 0, zmq.MAXMSGSIZE: _MAX_MESSAGE_BYTES, zmq.IPV6: "[" in endpoint}
+        # A subscriber only listens, so without probes it would wait for good on an aircraft that has rebooted.
+        options |= {zmq.TCP_KEEPALIVE: 1, zmq.TCP_KEEPALIVE_IDLE: 1, zmq.TCP_KEEPALIVE_INTVL: 1}
+        options |= {zmq.TCP_KEEPALIVE_CNT: 3, zmq.CONNECT_TIMEOUT: 3000}
+        context: zmq.Context[zmq.Socket[bytes]] = zmq.Context.instance()
+        self.socket, self._events = context.socket(kind), context.socket(zmq.PAIR)
+        for option, value in options.items():
+            self.socket.setsockopt(option, value)
+        self._events.rcvhwm = 0  # one for each handshake; a full queue would stop ZeroMQ's own thread
+        self.socket.monitor(events := f"inproc://{os.urandom(8).hex()}", _HANDSHAKES)
+        self._events.connect(events)
+        self.close = weakref.finalize(self, _close, self.socket, self._events)
+        try:
+            self.socket.connect(endpoint)
+        except zmq.ZMQError:
+            self.close()
+            raise InputError(
+                f"{endpoint} is not a ZeroMQ address; write it like {DEFAULT_ENDPOINT}."
+            ) from None
+
+    def refusal(self) -> str | None:
+        """Why the last handshake failed, if it did. It is then tried again, as ZeroMQ alone would not."""
+        events = []
+        while self._events.poll(0):
+            events.append(int.from_bytes(self._events.recv_multipart()[0][:2], sys.byteorder))
+        if not events or events[-1] == zmq.EVENT_HANDSHAKE_SUCCEEDED:
+            return None
+        self.socket.disconnect(self.endpoint)
+        self.socket.connect(self.endpoint)
+        if not self.endpoint.startswith("tcp://"):
+            return None
+        if self.key_path is None:
+            return f"{self.endpoint} needs a key, or is not airwatch; set AIRWATCH_KEY to a file from `airwatch keys`."
+        if events[-1] == zmq.EVENT_HANDSHAKE_FAILED_AUTH:
+            return (
+                f"{self.endpoint} does not admit {self.key_path}; make a new key there with `airwatch keys`."
+            )
+        return (
+            f"{self.key_path} is not a key for {self.endpoint}; "
+            "use one made for that daemon, at its `remote_bind` address."
+        )
+
+
+def _close(socket: zmq.Socket[bytes], events: zmq.Socket[bytes]) -> None:
+    """In this order, even for a client that is just dropped: an event with no reader would block ZeroMQ."""
+    if not socket.closed:
+        socket.disable_monitor()
+    socket.close()
+    events.close()
+
+
+def _curve_options(path: str | os.PathLike[str]) -> dict[int, int | bytes]:
+    from pathlib import Path
+
+    from airwatch.core.keys import ClientKey, read_key  # only a remote client pays for TOML
+
+    key = read_key(Path(path).expanduser(), ClientKey)
+    return {
+        zmq.CURVE_SERVERKEY: key.daemon_public_key.encode(),
+        zmq.CURVE_PUBLICKEY: key.public_key.encode(),
+        zmq.CURVE_SECRETKEY: key.secret_key.encode(),
+    }
 
 
 @dataclass(slots=True)
@@ -42,30 +129,30 @@ class _Subscription:
     """All that the two clients share: decoding, gaps and age."""
 
     def __init__(
-        self, endpoint: str = DEFAULT_ENDPOINT, topics: Iterable[str] = TOPICS, *, stale_after_s: float = 1.0
+        self,
+        endpoint: str = DEFAULT_ENDPOINT,
+        topics: Iterable[str] = TOPICS,
+        *,
+        stale_after_s: float = 1.0,
+        key: str | os.PathLike[str] | None = None,
     ) -> None:
         self.endpoint, self.stale_after_s = endpoint, stale_after_s
         self._topics = set(topics)
         if unknown := self._topics - set(TOPICS):
             raise InputError(f"There is no topic {min(unknown)!r}; the topics are {', '.join(TOPICS)}.")
-        self._socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.SUB)
-        self._socket.setsockopt(zmq.LINGER, 0)
-        self._socket.setsockopt(zmq.MAXMSGSIZE, _MAX_MESSAGE_BYTES)
+        self._connection = _Connection(zmq.SUB, endpoint, key)
+        self._socket = self._connection.socket
         # Health always comes, so it tells a quiet topic from a dead daemon.
         for topic in self._topics | {Health.topic}:
             self._socket.subscribe(topic)
-        try:
-            _connect(self._socket, endpoint)
-        except InputError:
-            self.close()
-            raise
         self._last: dict[str, tuple[str, int]] = {}  # the run and number last handed out, by topic
         self._heard: dict[str, int] = {}  # the number last read, by topic
         self._least_delay = _NO_DELAY
         self._current_ns = self._watched_ns = time.monotonic_ns()  # last heard, and last seen empty
+        self._wake_ns = 0  # when the present wait runs out
 
     def close(self) -> None:
-        self._socket.close()
+        self._connection.close()
 
     def _take(self, kind: type[Message] | None) -> Update[Any] | None:
         """Without blocking: the next current message, or, given a `kind`, the newest of that kind."""
@@ -134,10 +221,17 @@ class _Subscription:
         limit_s = self.stale_after_s if timeout_s is None else timeout_s
         left_ns = max(since_ns, self._current_ns) + round(limit_s * 1e9) - time.monotonic_ns()
         if left_ns <= 0:
+            if refusal := self._connection.refusal():
+                raise AccessError(refusal)
             raise StaleError(
                 f"Nothing has come from {self.endpoint} for {limit_s:g} s; check that the daemon is running."
             )
+        self._wake_ns = time.monotonic_ns() + left_ns
         return left_ns // 1_000_000 + 1
+
+    def _woke(self) -> None:
+        """A process that was frozen in its wait has not been watching."""
+        self._watched_ns = min(time.monotonic_ns(), self._wake_ns)
 
     def _check_subscribed(self, kind: type[Message] | None) -> None:
         if kind is not None and kind.topic not in self._topics | {Health.topic}:
@@ -160,7 +254,7 @@ class Client(_Subscription):
         since_ns = time.monotonic_ns()
         while (update := self._take(kind)) is None:
             self._socket.poll(self._patience_ms(since_ns, timeout_s))
-            self._watched_ns = time.monotonic_ns()
+            self._woke()
         return update
 
     def __iter__(self) -> Iterator[Update[Message]]:
@@ -192,7 +286,7 @@ class AsyncClient(_Subscription):
             poller = zmq.asyncio.Poller()
             poller.register(self._socket, zmq.POLLIN)
             await poller.poll(self._patience_ms(since_ns, timeout_s))
-            self._watched_ns = time.monotonic_ns()
+            self._woke()
         return update
 
     async def __aiter__(self) -> AsyncIterator[Update[Message]]:
@@ -206,30 +300,49 @@ class AsyncClient(_Subscription):
         self.close()
 
 
-def send_command(command: AnyCommand, endpoint: str = DEFAULT_ENDPOINT, timeout_s: float = 2.0) -> str:
-    """Give a command to the daemon that publishes at `endpoint`, on this machine. Returns its answer."""
-    with Client(endpoint, [Health.topic]) as client:
-        address = client.newest(Health, timeout_s).message.command_endpoint
-    if address is None or not address.startswith("ipc://"):
-        raise AirwatchError(f"The run at {endpoint} takes no commands; only a daemon in real time does.")
-    socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.REQ)
-    with socket:
-        socket.linger = 0
-        _connect(socket, address)
-        socket.send(msgspec.msgpack.encode(command))
-        if not socket.poll(round(timeout_s * 1000)):
+def send_command(
+    command: AnyCommand,
+    endpoint: str = DEFAULT_ENDPOINT,
+    timeout_s: float = 2.0,
+    *,
+    key: str | os.PathLike[str] | None = None,
+) -> str:
+    """Give a command to the daemon that publishes at `endpoint`. Returns its answer."""
+    with Client(endpoint, [Health.topic], key=key) as client:
+        health = client.newest(Health, timeout_s).message
+    address = _command_address(health, client._connection)
+    with closing(_Connection(zmq.REQ, address, key)) as connection:
+        connection.socket.send(msgspec.msgpack.encode(command))
+        if not connection.socket.poll(round(timeout_s * 1000)):
+            if connection.key_path is None:
+                raise StaleError(f"No answer came from {address}; check that the daemon is still running.")
+            if connection.refusal():
+                raise AccessError(
+                    f"{connection.key_path} may watch but not command; "
+                    "make a key with `airwatch keys NAME --command`."
+                )
             raise StaleError(
-                f"No answer came from {address}; give commands as the daemon's user, on its machine."
+                f"No answer came from {address}; set `remote_commands = true` under [publish], and open that port."
             )
-        reply = msgspec.msgpack.decode(socket.recv(), type=Reply)
+        reply = msgspec.msgpack.decode(connection.socket.recv(), type=Reply)
     if not reply.ok:
         raise InputError(reply.text)
     return reply.text
 
 
-def _connect(socket: zmq.Socket[bytes], endpoint: str) -> None:
-    try:
-        socket.ipv6 = "[" in endpoint
-        socket.connect(endpoint)
-    except zmq.ZMQError:
-        raise InputError(f"{endpoint} is not a ZeroMQ address; write it like {DEFAULT_ENDPOINT}.") from None
+def _command_address(health: Health, via: _Connection) -> str:
+    address = health.command_endpoint
+    if address is None or not address.startswith("ipc://"):
+        raise AirwatchError(f"The run at {via.endpoint} takes no commands; only a daemon in real time does.")
+    if via.key_path:
+        from airwatch.core.settings.publish import next_port
+
+        return next_port(via.endpoint)
+    # Through a tunnel, the socket file of that name would be some other daemon's: this machine's own.
+    if abs(time.monotonic_ns() - health.t_ns) > _SAME_CLOCK_NS:
+        raise AccessError(f"The daemon at {via.endpoint} is on another machine; commanding it needs a key.")
+    if not os.access(address.removeprefix("ipc://"), os.W_OK):
+        raise AccessError(
+            f"{address} is closed to this user; give commands as the daemon's user, or in the service's group."
+        )
+    return address

@@ -13,7 +13,8 @@ import zmq.asyncio
 
 from airwatch.core.errors import AirwatchError
 from airwatch.core.messages.commands import AnyCommand, Reply
-from airwatch.outputs.sockets import bind_exclusively
+from airwatch.core.settings.publish import Remote
+from airwatch.outputs.sockets import Gate, bind_exclusively
 
 MAX_COMMAND_BYTES = 4096
 
@@ -31,11 +32,16 @@ def default_command_endpoint(instance: str) -> str:
 
 
 @contextmanager
-def command_socket(endpoint: str) -> Iterator[zmq.asyncio.Socket]:
+def command_socket(endpoint: str, remote: Remote | None = None) -> Iterator[zmq.asyncio.Socket]:
+    """Open to the daemon's user, to the service's group, and at `remote` to those listed as commanders."""
     with ExitStack() as held:
-        socket = held.enter_context(held.enter_context(zmq.asyncio.Context()).socket(zmq.REP))
+        context = held.enter_context(zmq.asyncio.Context())
+        gate = Gate(context, remote, "commanders", held) if remote else None
+        socket = held.enter_context(context.socket(zmq.REP))
         socket.linger, socket.maxmsgsize = 100, MAX_COMMAND_BYTES
-        bind_exclusively(socket, endpoint, held)
+        bind_exclusively(socket, endpoint, held, 0o660 if "RUNTIME_DIRECTORY" in os.environ else 0o600)
+        if gate:
+            gate.bind(socket, held)
         yield socket
 
 
