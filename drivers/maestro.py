@@ -18,6 +18,7 @@ PERIOD_NS = 20 * MS
 REPLY = struct.Struct("<3H")  # two pulses in quarter microseconds, and the error bits
 
 _PATIENCE_S = 0.5
+_ERROR_LIMIT, _PULSE_LIMIT = 1 << 9, 1 << 14  # it has nine error bits, and takes pulses in 14
 _FAULT_SHOWN = 50  # exchanges
 
 
@@ -26,6 +27,7 @@ class Exchange:
 
     def __init__(self, settings: GimbalSettings) -> None:
         self._channels, self._slew = settings.channels, Slew(settings)
+        self._source = settings.source
         self._axes = list(zip(settings.travel_rad, (settings.pan_us, settings.tilt_us), strict=True))
         self._started = False
         self._sent: list[list[int]] = []  # the last two pairs of pulses
@@ -61,6 +63,8 @@ class Exchange:
     def reply(self, data: bytes) -> GimbalReading | None:
         """None while a servo gets no pulses, and so may be anywhere."""
         *pulses, errors = REPLY.unpack(data)
+        if errors >= _ERROR_LIMIT or max(pulses) >= _PULSE_LIMIT:
+            raise DeviceError(f"{self._source} answers as no Maestro does; check its cable and `baud`.")
         if self._started and errors:  # the first reading only clears what came before us
             self._errors, self._error_bits = _FAULT_SHOWN, errors
         else:

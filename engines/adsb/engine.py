@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal
 
 import msgspec
 
+from airwatch.core.arrays import Array
 from airwatch.core.clock import SECOND
 from airwatch.core.errors import InputError
 from airwatch.core.mode_s import Batch, Decoded
@@ -39,6 +40,7 @@ class AdsbEngine(Engine):
         self._window: tuple[int, Counter[str]] | None = None  # its start, and the counters then
         self._readings: dict[str, float] = {}
         self._verdict: _Verdict = ("ok", None)
+        self._fingerprint = b""
         self._bad_since_good = 0  # up to the last window's end
         if expect_iq and not settings.feed:
             _ = self._demodulator  # compiles
@@ -53,6 +55,11 @@ class AdsbEngine(Engine):
         self._traffic.set_ownship(sample.t_ns, cue.ownship)
         self._window = self._window or (sample.t_ns, self._counters.copy())
         is_iq = sample.data.ndim == 2
+        if is_iq and self._repeats(sample.data):  # or its frames would be heard again and again
+            reason = "The same samples keep coming; restart the receiver."
+            return AdsbObservation(
+                t_ns=sample.t_ns, state="blind", reason=reason, counters=dict(self._counters)
+            )
         frames = self._hear_iq(sample) if is_iq else self._hear_feed(sample)
         reports, withdrawn = self._traffic.reports()
         if sample.t_ns - self._window[0] >= _WINDOW_NS:
@@ -77,6 +84,11 @@ class AdsbEngine(Engine):
             reports=reports,
             withdrawn=withdrawn,
         )
+
+    def _repeats(self, iq: Array) -> bool:
+        """Noise never does. A constant is left for the demodulator to name."""
+        previous, self._fingerprint = self._fingerprint, iq[:: len(iq) // 256 + 1].tobytes()
+        return self._fingerprint == previous and len(set(previous)) > iq.itemsize + 1
 
     def _hear_iq(self, sample: Sample) -> list[ModeSFrame]:
         blocks, frames = [(sample.t_ns, sample.data)], []

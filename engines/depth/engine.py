@@ -30,6 +30,7 @@ _State = Literal["ok", "degraded", "blind"]
 
 _EVIDENCE = 0.002  # the share of cells with a measurement that shows a sensor to be working
 _IMPLAUSIBLE_M = np.float32(300)  # for the nearest thing that a sensor measures
+_MOST_WILD = 0.1  # random bits give 0.4
 _FLIP = np.array([1, -1, -1])  # between forward-right-down and a scan's forward-left-up
 
 
@@ -92,6 +93,8 @@ class RangeEngine(Engine, Generic[_Image]):
         some = image.metres[::2, ::3]
         share = np.count_nonzero(_measured(some, NO_MEASUREMENT)) / max(some.size, 1)
         self._counters["measured_share"] = round(float(share), 4)
+        if _wild_share(data) > _MOST_WILD:
+            return "blind", "its values are not distances: damaged, or not 32-bit floats"
         if not _measured(some, _IMPLAUSIBLE_M).any() and not _measured(image.metres, _IMPLAUSIBLE_M).any():
             if _measured(image.metres, NO_MEASUREMENT).any():
                 return "blind", f"everything is over {_IMPLAUSIBLE_M:.0f} m away: the unit must be metres"
@@ -160,6 +163,12 @@ class LidarEngine(RangeEngine[ScanImage]):
 
 def _measured(metres: Floats32, within_m: np.float32) -> Array:
     return (metres > OUT_OF_VIEW) & (metres < within_m)
+
+
+def _wild_share(data: Floats32) -> float:
+    """Of values that are beyond any range, yet short of the largest floats, which may mark no measurement."""
+    some = np.abs(data.ravel()[:: data.size // 1000 | 1])
+    return np.count_nonzero((some > 1e7) & (some < 1e37)) / max(some.size, 1)
 
 
 def _same(a: Array, b: Array) -> bool:

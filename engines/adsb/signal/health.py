@@ -13,7 +13,7 @@ from airwatch.engines.adsb.signal.search import Found, Searcher
 _State = Literal["ok", "degraded", "blind"]
 
 _RATES_HZ = (2_000_000, 2_400_000, 2_048_000)  # the last is not supported, but it is rtl_sdr's default
-_PROOF_S = 5  # a frame with good parity vouches for the rate and the format this long
+_FORMAT_PROOF_S, _RATE_PROOF_S = 0.6, 5  # how long a frame with good parity vouches for each
 _CLIPPING_S, _BURST_S = 1.0, 30.0  # time constants
 _MOST_CLIPPED = 0.02
 _MOST_BURSTS = 10
@@ -56,8 +56,15 @@ class SignalMonitor:
             verdict = "blind", f"The samples are not sensible numbers; {_FORMAT}."
         elif levels.constant and self._unproven_s:
             verdict = "blind", "The samples never change; check the receiver."
-        elif self._unproven_s > _PROOF_S:
-            verdict = _misread(levels, iq, power) or self._mistimed(levels, searcher, iq, power)
+        elif self._unproven_s > _FORMAT_PROOF_S:
+            verdict = _misread(levels, iq, power)
+            if not verdict and self._unproven_s > _RATE_PROOF_S:
+                verdict = self._mistimed(levels, searcher, iq, power)
+            if not verdict and levels.full_scale and levels.noise < _LEAST_NOISE:
+                verdict = (
+                    "degraded",
+                    "The receiver hears not even noise; raise the gain and check the antenna.",
+                )
         state, reason = verdict or self._strained(levels, searcher)
 
         readings = {"clipped_share": round(self._clipped, 5), "search_overloads": self._overloads}
@@ -92,8 +99,6 @@ class SignalMonitor:
                 "degraded",
                 "Strong bursts arrive but none decodes; check the sample rate, format and tuning.",
             )
-        if levels.full_scale and levels.noise < _LEAST_NOISE:
-            return "degraded", "The receiver hears not even noise; raise the gain and check the antenna."
         return None
 
     def _strained(self, levels: Levels, searcher: Searcher) -> tuple[_State, str | None]:
