@@ -1,6 +1,8 @@
 """What tests share: the installed command, a daemon to subscribe to, and the optional real data."""
 
 import json
+import mmap
+import re
 import subprocess
 import sys
 import time
@@ -42,6 +44,20 @@ def assert_refused(result, *words, status=2):
         assert word in result.stderr
 
 
+def sensor(health, name):
+    return next(entry for entry in health.sensors if entry.name == name)
+
+
+def working(health):
+    """A busy test machine may make a sensor late, or drop its samples."""
+    return {
+        entry.name
+        for entry in health.sensors
+        if entry.state == "ok"
+        or (entry.state == "degraded" and re.search("dropped|behind|s old|overloaded", entry.reason))
+    }
+
+
 class Daemon:
     def __init__(self, process, client, log):
         self.process, self.client, self.endpoint, self._log = process, client, client.endpoint, log
@@ -61,16 +77,30 @@ class Daemon:
             assert not exited, f"the daemon exited: {self.log}"
         raise AssertionError(f"never met; the last was {last}")
 
+    def watch(self, kind, until):
+        """Every message of that kind, from now to the first that meets the condition."""
+        deadline_s, seen = time.monotonic() + PATIENCE_S, []
+        while not (seen and until(seen[-1])):
+            assert time.monotonic() < deadline_s, f"never met; the last was {seen[-1:]}"
+            if isinstance(message := self.client.receive().message, kind):
+                seen.append(message)
+        return seen
+
+    @property
+    def resident_mb(self):
+        pages = int(Path(f"/proc/{self.process.pid}/statm").read_text().split()[1])
+        return pages * mmap.PAGESIZE / 1e6
+
 
 @contextmanager
-def running_daemon(folder, tables, **options):
+def running_daemon(folder, tables, program=(AIRWATCH,), **options):
     """`airwatch run` on these TOML tables, publishing at an address inside `folder`."""
     endpoint, config, log = f"ipc://{folder}/pub", folder / "config.toml", folder / "log"
     config.write_text(f'{tables}\n[publish]\nbind = "{endpoint}"\ncommand_bind = "ipc://{folder}/cmd"\n')
     with (
         log.open("w") as errors,
         Client(endpoint, stale_after_s=10) as client,
-        subprocess.Popen([AIRWATCH, "run", "-c", config], stderr=errors, **options) as process,
+        subprocess.Popen([*program, "run", "-c", config], stderr=errors, **options) as process,
     ):
         try:
             yield Daemon(process, client, log)

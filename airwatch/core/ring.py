@@ -11,6 +11,7 @@ import mmap
 import os
 import struct
 import zlib
+from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
@@ -36,6 +37,14 @@ _DTYPES = {
 def ring_path(name: str) -> Path:
     """A plain name lives in /dev/shm; anything with a slash is a path."""
     return Path(name) if "/" in name else Path("/dev/shm", name)
+
+
+def remove_abandoned_rings(pattern: str) -> None:
+    """Free the shared memory of writers that were killed."""
+    for path in ring_path("").glob(pattern):
+        with suppress(OSError, AirwatchError):
+            if path.is_file() and path.stat().st_size:  # an empty one may be about to be locked
+                _remove_abandoned(path)
 
 
 class _Ring:

@@ -16,13 +16,14 @@ from airwatch.core.clock import SECOND, now_ns, utc_offset_ns
 from airwatch.core.errors import AirwatchError, InputError
 from airwatch.core.messages import Mode
 from airwatch.core.messages.commands import AnyCommand, Ping, Reopen, Stop
-from airwatch.core.ring import RingWriter
+from airwatch.core.ring import RingWriter, remove_abandoned_rings
 from airwatch.daemon import systemd
 from airwatch.daemon.commands import command_socket, default_command_endpoint, serve_commands
 from airwatch.daemon.config import Config
 from airwatch.daemon.head_start import compile_demodulator
 from airwatch.daemon.outputs import open_outputs
 from airwatch.daemon.pipeline import Pipeline
+from airwatch.daemon.shedding import Shedder
 from airwatch.daemon.supervision import Inlet, describe, play, supervise
 from airwatch.daemon.workers import EngineWorker, FusionWorker
 from airwatch.drivers.base import DeviceSource, FileSource, run_blocking
@@ -63,6 +64,8 @@ class _Daemon:
         instance = "airwatch-" + hashlib.sha256(config.publish.bind.encode()).hexdigest()[:8]
         self._command_endpoint = config.publish.command_bind or default_command_endpoint(instance)
         pipeline.command_endpoint, pipeline.utc_offset_ns = self._command_endpoint, utc_offset_ns
+        remove_abandoned_rings("airwatch-*")
+        self._commanders = config.publish.for_commanders
         self._fusion = FusionWorker(pipeline)
         self._inlets: dict[str, Inlet] = {}
         self._workers: dict[str, EngineWorker] = {}
@@ -83,7 +86,7 @@ class _Daemon:
     async def run(self) -> None:
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, self._stop.set)
-        with command_socket(self._command_endpoint) as socket:
+        with command_socket(self._command_endpoint, self._commanders) as socket:
             fusing = asyncio.create_task(run_blocking(self._fusion.run, "fusion"))
             jobs = (
                 self._stop.wait(),
@@ -135,8 +138,10 @@ class _Daemon:
 
     async def _watch(self) -> None:
         """Feed systemd's watchdog only while fusion advances and every engine can be kept alive."""
+        shedder = Shedder(channel.monitor for channel in self._pipeline.channels.values())
         while True:
             await asyncio.sleep(_CHECK_S)
+            shedder.check(now_ns())
             for worker in self._workers.values():
                 worker.check()
             if now_ns() - self._fusion.advanced_ns < SECOND and not any(

@@ -19,7 +19,8 @@ def open_outputs(config: Config, held: ExitStack, *, flying: bool) -> list[Outpu
 
     Even that one does not if a sensor plays a file, or an autopilot would dodge yesterday's traffic.
     """
-    outputs: list[Output] = [held.enter_context(closing(Publisher(config.publish.bind)))]
+    publisher = Publisher(config.publish.bind, config.publish.for_subscribers)
+    outputs: list[Output] = [held.enter_context(closing(publisher))]
     if config.record:
         from airwatch.outputs.recorder import Recorder
 

@@ -143,14 +143,21 @@ class EngineWorker:
 
     def _consume(self, engine: Engine, ring: RingReader, retired: threading.Event) -> None:
         read = ring.read_newest if self._inlet.channel.kind.newest_only else ring.read_next
+        observed_seq = -2
         while not retired.is_set():
             self._inlet.written.clear()
             missed = ring.missed
             if (sample := read()) is None:
                 self._inlet.written.wait(0.1)
                 continue
-            self._inlet.lose(ring.missed - missed)
-            self._observe(engine, sample, retired)
+            skipped, waiting = ring.missed - missed, self._inlet.ring.written - sample.seq - 1
+            self._inlet.lose(skipped)
+            self._monitor.taken(now_ns(), skipped, waiting)
+            if self._monitor.shed == "all" or (self._monitor.shed and sample.seq == observed_seq + 1):
+                self._monitor.counters["shed"] += 1
+            else:
+                self._observe(engine, sample, retired)
+                observed_seq = sample.seq
             self._done = max(self._done, sample.seq + 1)
 
     def _observe(self, engine: Engine, sample: Sample, retired: threading.Event) -> None:

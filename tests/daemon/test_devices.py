@@ -1,68 +1,26 @@
 """The daemon on emulated devices that fail, as a subscriber sees it."""
 
 import os
-import signal
 import socket
-from pathlib import Path
 
 import msgpack
 import pytest
 import zmq
 
 from airwatch.core.clock import MS, now_ns
-from airwatch.core.messages import Health, Ownship, OwnshipState, Tracks
-from airwatch.core.ring import RingReader
+from airwatch.core.messages import Health, Ownship, OwnshipState
 from airwatch.core.samples import pack
 from airwatch.sim.devices import RingCamera, SerialDevice
-from airwatch.sim.payload import emulate, render_signals
+from airwatch.sim.payload import render_signals
 from airwatch.sim.scenarios import SCENARIOS
-from support import PATIENCE_S, airwatch, assert_refused, json_lines, running_daemon
+from support import PATIENCE_S, airwatch, assert_refused, json_lines, running_daemon, working
 
 FIXED = '[sensors.mast]\nkind = "ins"\nsource = "fixed"\nroll_deg = 0\npitch_deg = 0\nyaw_deg = 0\n'
-
-
-def sensor(health, name):
-    return next(entry for entry in health.sensors if entry.name == name)
-
-
-def working(health):
-    """A busy test machine may drop samples, which only degrades a sensor."""
-    return {entry.name for entry in health.sensors if entry.state in ("ok", "degraded")}
 
 
 @pytest.fixture
 def signals():
     return render_signals(SCENARIOS["traffic"], 10, (320, 256))
-
-
-def test_each_sensor_can_fall_silent_and_return_while_the_others_go_on(tmp_path, signals):
-    with emulate(signals) as payload, running_daemon(tmp_path, payload.sensor_tables) as daemon:
-        everything = {"nose", "radio", "ins"}
-        for name, device in {"nose": payload.camera, "radio": payload.radio, "ins": payload.ins}.items():
-            daemon.wait_for(Health, lambda health: working(health) == everything)
-            device.silent = True
-            # The radio reconnects a second after a pause, and that may fall just now.
-            health = daemon.wait_for(
-                Health, lambda h, n=name: sensor(h, n).state == "lost" and working(h) == everything - {n}
-            )
-            assert not health.healthy
-            snapshot = daemon.wait_for(Tracks)
-            assert snapshot.alerting != "full"
-            assert any(reason.startswith(f"{name} is lost") for reason in snapshot.alerting_reasons)
-            assert all(entry.searched is None for entry in snapshot.coverage if entry.sensor == name)
-            device.silent = False
-        health = daemon.wait_for(Health, lambda health: working(health) == everything)
-        with RingReader(sensor(health, "nose").ring) as ring:
-            daemon.wait_for(
-                Health, lambda _: (sample := ring.read_newest()) and sample.data.shape == (256, 320)
-            )
-        daemon.process.send_signal(signal.SIGTERM)
-        assert (
-            daemon.wait_for(Tracks, lambda s: {c.state for c in s.coverage} == {"ended"}).alerting
-            == "unavailable"
-        )
-        assert daemon.process.wait(PATIENCE_S) == 0
-        assert not any(Path("/dev/shm", entry.ring).exists() for entry in health.sensors)
 
 
 def test_an_unplugged_port_is_named_once_and_reopened_when_it_returns(tmp_path, signals):

@@ -1,0 +1,83 @@
+"""What the machine does to the daemon: kills, too little memory, and clocks that step."""
+
+import os
+import resource
+from pathlib import Path
+
+import pytest
+
+from airwatch.core.clock import SECOND
+from airwatch.core.messages import Health, Ownship, Tracks
+from faulty import alerted, payload
+from support import PATIENCE_S, airwatch, assert_refused, running_daemon, working
+
+FIXED = '[sensors.{}]\nkind = "ins"\nsource = "fixed"\nroll_deg = 0\npitch_deg = 0\nyaw_deg = 0\n'
+YEAR_NS = 365 * 86_400 * SECOND
+
+
+def test_too_little_shared_memory_is_refused_at_the_start(tmp_path):
+    (tmp_path / "config.toml").write_text(
+        '[sensors.starved]\nkind = "thermal"\nsource = "ring:absent"\nhfov_deg = 24\n'
+        f'[publish]\nbind = "ipc://{tmp_path}/pub"\n'
+    )
+    result = airwatch(
+        "run", cwd=tmp_path, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (5_000_000,) * 2)
+    )
+    assert_refused(result, "Cannot reserve 10.5 MB", "shared memory", status=1)
+    assert not list(Path("/dev/shm").glob("airwatch-*-starved"))
+
+
+def test_nothing_stale_survives_a_kill(tmp_path):
+    with running_daemon(tmp_path, FIXED.format("before")) as daemon:
+        killed = daemon.wait_for(Health, working)
+        daemon.process.kill()
+        daemon.process.wait(PATIENCE_S)
+    with running_daemon(tmp_path, FIXED.format("after")) as daemon:
+        health = daemon.wait_for(Health, working)
+        assert health.run_id != killed.run_id
+        assert not Path("/dev/shm", killed.sensors[0].ring).exists()
+        assert Path("/dev/shm", health.sensors[0].ring).exists()
+        assert airwatch("ctl", "stop", "--connect", daemon.endpoint).returncode == 0
+
+
+def test_steps_of_the_wall_clock_change_only_the_published_offset(tmp_path):
+    library = next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"), None)
+    if library is None:
+        pytest.skip("needs libfaketime")
+    (clock := tmp_path / "clock").write_text("+0")
+    environment = os.environ | {
+        "LD_PRELOAD": str(library),
+        "FAKETIME_TIMESTAMP_FILE": str(clock),
+        "FAKETIME_CACHE_DURATION": "1",
+        "FAKETIME_DONT_FAKE_MONOTONIC": "1",
+        "NO_FAKE_STAT": "1",
+    }
+    flights = tmp_path / "flights"
+    with payload(tmp_path, ("radio", "ins")) as (devices, tables):
+        tables += f'[record]\ndir = "{flights}"\n'
+        with running_daemon(tmp_path, tables, env=environment) as daemon:
+            (first,) = daemon.wait_for(Tracks, alerted).alerts
+            true_ns = daemon.wait_for(Health).utc_offset_ns
+            for years in (9, -20):
+                clock.write_text(f"{years:+}y")
+                daemon.wait_for(Health, lambda h, y=years: round((h.utc_offset_ns - true_ns) / YEAR_NS) == y)
+                assert [alert.track_id for alert in daemon.wait_for(Tracks, alerted).alerts] == [
+                    first.track_id
+                ]
+            devices["ins"].fail("silent")
+            daemon.wait_for(Health, lambda health: working(health) == {"radio"})
+        (earlier,) = flights.iterdir()
+        with running_daemon(tmp_path, tables, env=environment) as daemon:
+            daemon.wait_for(Health, lambda _: len(list(flights.iterdir())) == 2)
+    assert min(flights.iterdir()) == earlier
+
+
+def test_a_wrap_of_the_ins_clock_loses_no_pose(tmp_path):
+    with payload(tmp_path, ("radio", "ins")) as (devices, tables), running_daemon(tmp_path, tables) as daemon:
+        (first,) = daemon.wait_for(Tracks, alerted).alerts
+        devices["ins"].wrap_in(1.0)
+        began_ns = daemon.wait_for(Ownship).t_ns
+        snapshots = daemon.watch(Tracks, lambda snapshot: snapshot.t_ns > began_ns + 2 * SECOND)
+        assert all(snapshot.ownship.lat_deg == pytest.approx(47, abs=0.05) for snapshot in snapshots)
+        assert {alert.track_id for snapshot in snapshots for alert in snapshot.alerts} == {first.track_id}
+        assert daemon.wait_for(Health).sensors[1].counters.get("reopens", 0) == 0
