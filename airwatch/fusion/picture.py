@@ -2,20 +2,27 @@
 
 from collections.abc import Mapping, Sequence
 
-from airwatch.core.messages import Alerts, SensorHealth, Tracks
+from airwatch.core.clock import MS
+from airwatch.core.messages import Alerts, Landing, SensorHealth, Tracks
 from airwatch.core.observations.adsb import AdsbObservation
 from airwatch.core.observations.base import Cue, Observation, PoseObservation
 from airwatch.core.observations.camera import CameraObservation
 from airwatch.core.observations.gimbal import GimbalObservation
 from airwatch.core.observations.points import PointsObservation
+from airwatch.core.observations.smoke import SmokeObservation
 from airwatch.core.settings.alerts import AlertSettings
 from airwatch.core.settings.tracking import TrackingSettings
+from airwatch.core.terrain import Terrain
 from airwatch.fusion.alerts import Alerter
 from airwatch.fusion.coverage import describe_coverage
 from airwatch.fusion.director import Director
+from airwatch.fusion.landing import SiteFinder
+from airwatch.fusion.landing.frames import in_body
 from airwatch.fusion.ownship import OwnshipHistory
 from airwatch.fusion.readiness import AIDS
 from airwatch.fusion.tracker import Tracker
+
+_LANDING_PERIOD_NS = 175 * MS  # just under two snapshots at their slowest
 
 
 class Picture:
@@ -25,6 +32,7 @@ class Picture:
         tracking: TrackingSettings,
         alerts: AlertSettings,
         director: Director | None = None,
+        terrain: Terrain | None = None,
     ) -> None:
         """`kinds` gives each sensor's kind by its name."""
         self._kinds, self._director = kinds, director
@@ -32,13 +40,16 @@ class Picture:
         self._ownship = OwnshipHistory([name for name, kind in kinds.items() if kind == "ins"])
         self._tracker = Tracker(tracking, self._ownship)
         self._alerter = Alerter(alerts)
+        smoke = [name for name, kind in kinds.items() if kind == "smoke"]
+        self._sites = SiteFinder(smoke, terrain) if smoke else None
+        self._landing_due: tuple[int, list[str]] = 0, []  # its time, unless the sensors' states change first
         self._last: dict[str, Observation] = {}
         self._alert_active = False
 
     @property
     def counters(self) -> dict[str, float]:
-        following = self._following.counters if self._following else {}
-        return {**self._tracker.counters, **self._ownship.counters, **self._alerter.counters, **following}
+        parts = self._tracker, self._ownship, self._alerter, self._following, self._sites
+        return {name: count for part in parts if part for name, count in part.counters.items()}
 
     def warnings(self, t_ns: int) -> list[str]:
         return self._ownship.warnings(t_ns)
@@ -62,6 +73,10 @@ class Picture:
                 self._following.add_points(observation, self._ownship.at(observation.t_ns))
         elif isinstance(observation, GimbalObservation) and self._director:
             self._director.add_gimbal(sensor, observation)
+        elif isinstance(observation, SmokeObservation) and self._sites and observation.camera:
+            own = self._ownship.at(observation.t_ns)
+            observation = in_body(self._director, sensor, observation, own) if self._director else observation
+            self._sites.add(sensor, observation, own)
         return observation
 
     def _add_camera(self, sensor: str, seen: CameraObservation) -> None:
@@ -79,6 +94,16 @@ class Picture:
     def cue(self, t_ns: int) -> Cue:
         own = self._ownship.newest(t_ns)
         return Cue(ownship=own, expected=self._tracker.expected(), alert_active=self._alert_active)
+
+    def landing(self, t_ns: int, sensors: Sequence[SensorHealth]) -> Landing | None:
+        """None without a smoke sensor, and until it is due."""
+        if self._sites is None:
+            return None
+        states: list[str] = [sensor.state for sensor in sensors]
+        if t_ns < self._landing_due[0] and states == self._landing_due[1]:
+            return None
+        self._landing_due = t_ns + _LANDING_PERIOD_NS, states
+        return self._sites.report(t_ns, self._ownship.at(t_ns), sensors)
 
     def snapshot(self, t_ns: int, sensors: Sequence[SensorHealth]) -> tuple[Tracks, Alerts | None]:
         """The picture at `t_ns`, and the alerts if they are news."""

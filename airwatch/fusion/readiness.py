@@ -7,7 +7,7 @@ from airwatch.core.messages import Alert, OwnshipState, SensorHealth, Track
 from airwatch.core.messages.base import Alerting
 from airwatch.fusion.threats import MIXED_DATUM_M
 
-AIDS = frozenset({"ins", "gimbal"})  # the kinds of sensor that see no traffic
+AIDS = frozenset({"ins", "gimbal", "smoke"})  # the kinds of sensor that see no traffic
 _SHORT_RANGE = frozenset({"depth", "lidar"})
 _PLACING_NS = 10 * SECOND  # every emitter is heard a little before its position is decoded
 _SLOWEST_HZ = 1.4  # at 1 Hz one miss ends a new track, and much below it none begins
@@ -17,7 +17,9 @@ def judge_readiness(
     own: OwnshipState | None, sensors: Sequence[SensorHealth], alerts: Sequence[Alert], unplaced: bool
 ) -> tuple[Alerting, list[str]]:
     reasons = [
-        f"{s.name} is {s.state}" + (f": {s.reason}" if s.reason else "") for s in sensors if s.state != "ok"
+        f"{s.name} is {s.state}" + (f": {s.reason}" if s.reason else "")
+        for s in sensors
+        if s.state != "ok" and s.kind != "smoke"  # its faults show on `landing`, and alerts do not need it
     ]
     seeing = {s.kind for s in sensors if s.kind not in AIDS and s.state in ("ok", "degraded")}
     has_position = own is not None and own.lat_deg is not None and own.velocity_ned_mps is not None

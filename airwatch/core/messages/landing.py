@@ -40,8 +40,6 @@ class Site(Struct, kw_only=True, frozen=True):
     """Its standard deviation."""
     approach_heading_rad: float | None = None
     """The heading that faces the wind: from true north, clockwise. Null if the plume shows no wind."""
-    colour: str | None = None
-    """The smoke's colour, by name."""
     age_s: float
     """Time since it was last seen."""
     sightings: int
