@@ -7,7 +7,7 @@ from airwatch.cli.text import Connect, printable
 from airwatch.client import send_command
 from airwatch.core.errors import InputError
 from airwatch.core.messages import DEFAULT_ENDPOINT
-from airwatch.core.messages.commands import Follow, Ping, Point, Release, Reopen, Select, Stop
+from airwatch.core.messages.commands import Follow, Ping, Point, Record, Release, Reopen, Select, Stop
 from airwatch.core.messages.leader import GimbalMode
 
 TrackId = Annotated[int, Parameter(validator=validators.Number(gte=0, lt=2**63))]
@@ -31,6 +31,26 @@ def reopen(sensor: str, /, *, connect: Connect = DEFAULT_ENDPOINT) -> None:
 def stop(*, connect: Connect = DEFAULT_ENDPOINT) -> None:
     """Stop the daemon."""
     print(printable(send_command(Stop(), connect)))
+
+
+@app.command
+def record(
+    state: Literal["on", "off"],
+    /,
+    *sensor: str,
+    duration: Annotated[float | None, Parameter(validator=validators.Number(gt=0, lte=1e6))] = None,
+    connect: Connect = DEFAULT_ENDPOINT,
+) -> None:
+    """Start or stop recording raw samples, beside what is always recorded.
+
+    Parameters
+    ----------
+    sensor
+        Their names. By default, all of them.
+    duration
+        Stop by itself after this many seconds.
+    """
+    print(printable(send_command(Record(state == "on", sensor, duration), connect)))
 
 
 @app.command

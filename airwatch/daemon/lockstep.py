@@ -28,7 +28,7 @@ def run_lockstep(
     config: Config, outputs: Sequence[Output] = (), mode: Mode = "replay"
 ) -> Generator[Step, None, None]:
     run_id = hashlib.sha256(msgspec.msgpack.encode(config, enc_hook=str)).hexdigest()[:16]
-    pipeline = Pipeline(config, outputs, mode, run_id)
+    pipeline = Pipeline(config, outputs, mode, run_id, in_real_time=False)
     files = {name: _file_of(channel) for name, channel in pipeline.channels.items()}
     unfinished = {name for name, channel in pipeline.channels.items() if channel.recorded}
     streams = [_timed(pipeline.channels[name], file) for name, file in files.items()]
@@ -49,6 +49,8 @@ def run_lockstep(
                     unfinished.remove(name)
                     continue
                 monitor.received(now_ns)
+                if pipeline.recorder:
+                    pipeline.recorder.sampled(name, sample, now_ns)
                 observation = engines[name].observe(sample, pipeline.cue_for(name))
                 pipeline.fuse(name, observation, now_ns)
                 yield Step(name, sample, observation)

@@ -6,8 +6,11 @@ from contextlib import ExitStack, closing
 from airwatch.core.clock import SECOND
 from airwatch.core.messages import Message
 from airwatch.daemon.config import Config
+from airwatch.daemon.recorded import describe_flight
+from airwatch.daemon.sensors import KINDS
 from airwatch.outputs.base import Output
 from airwatch.outputs.publisher import Publisher
+from airwatch.outputs.recorder import Recorder
 
 log = logging.getLogger(__name__)
 
@@ -21,9 +24,9 @@ def open_outputs(config: Config, held: ExitStack, *, flying: bool) -> list[Outpu
     """
     outputs: list[Output] = [held.enter_context(closing(Publisher(config.publish.bind)))]
     if config.record:
-        from airwatch.outputs.recorder import Recorder
-
-        outputs.append(held.enter_context(closing(Recorder(config.record, in_real_time=flying))))
+        imaging = {name: KINDS[sensor.kind].newest_only for name, sensor in config.sensors.items()}
+        recorder = Recorder(config.record, describe_flight(config), imaging)
+        outputs.append(held.enter_context(closing(recorder)))
     if not flying or not (config.mavlink or config.gdl90):
         return outputs
     if recorded := config.recorded_sensors:

@@ -1,6 +1,6 @@
 """The one pipeline: sources, engines, fusion and outputs, with no thread or clock of its own.
 
-`live` drives it from devices in real time, and `lockstep` from files.
+`live` drives it from devices in real time, and `lockstep` from files. `replay` drives its `Fuser` alone.
 """
 
 from collections import Counter
@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from airwatch.core.clock import MS, SECOND
 from airwatch.core.errors import InputError
 from airwatch.core.messages import Detections, Health, Message, Mode, Ownship, SensorHealth
-from airwatch.core.messages.commands import Order
+from airwatch.core.messages.commands import AnyCommand, Order, Record
 from airwatch.core.observations.base import Cue, Observation
 from airwatch.core.observations.camera import CameraObservation
 from airwatch.core.observations.points import PointsObservation
@@ -21,6 +21,7 @@ from airwatch.engines.base import Engine
 from airwatch.fusion.director import Director
 from airwatch.fusion.picture import Picture
 from airwatch.outputs.base import Output
+from airwatch.outputs.recorder import Recorder
 
 SNAPSHOT_PERIOD_NS = 90 * MS  # at least ten a second, even when a wake-up is late
 _HEALTH_PERIOD_NS = 2 * SNAPSHOT_PERIOD_NS
@@ -44,22 +45,21 @@ class Channel:
         return engine
 
 
-class Pipeline:
-    """`fuse`, `obey` and `tick` belong to one thread. Any thread may ask for a cue."""
+class Fuser:
+    """Fusion and the outputs. It opens no sensor, and its results follow from the calls made to it alone.
+
+    So whatever fusion reads must come through `add`, `direct` or `step`, which is what a recording holds.
+    """
 
     def __init__(self, config: Config, outputs: Sequence[Output], mode: Mode, run_id: str) -> None:
-        self.channels = {name: Channel(name, config) for name in config.sensors}
         kinds = {name: settings.kind for name, settings in config.sensors.items()}
         directed = config.leader is not None or "gimbal" in kinds.values()
         self._director = Director(config.sensors, config.leader) if directed else None
         self._picture = Picture(kinds, config.tracking, config.alerts, self._director)
-        # Subscribers must be able to tell recorded traffic from the sky outside.
-        recorded = any(channel.recorded for channel in self.channels.values())
-        self._mode: Mode = "replay" if recorded and mode == "live" else mode
-        self._outputs, self._run_id = outputs, run_id
+        self._outputs, self._mode, self._run_id = outputs, mode, run_id
         self._sequence = Counter[str]()
         self._start_ns: int | None = None
-        self._snapshot_due_ns = self._ownship_due_ns = self._health_due_ns = 0
+        self._ownship_due_ns = self._health_due_ns = 0
         self._states: list[str] = []
         self._cue = Cue()
         self._own_cues: dict[str, Cue] = {}
@@ -67,24 +67,18 @@ class Pipeline:
         self.command_endpoint: str | None = None
         self.utc_offset_ns: Callable[[], int | None] = lambda: None
 
-    @property
-    def next_tick_ns(self) -> int:
-        return self._snapshot_due_ns
-
     def cue_for(self, sensor: str) -> Cue:
         return self._own_cues.get(sensor, self._cue)
 
-    def obey(self, order: Order, now_ns: int) -> str:
-        """Says what was done, or raises InputError. The next `tick` publishes the outcome."""
+    def direct(self, order: Order, now_ns: int) -> str:
+        """Says what was done, or raises InputError."""
         if self._director is None:
             raise InputError("The daemon has no gimbal and no [leader] table; see docs/leader.md.")
-        self._snapshot_due_ns = min(self._snapshot_due_ns, now_ns)
         return self._director.obey(now_ns, order)
 
-    def fuse(self, sensor: str, observation: Observation, now_ns: int, *, publish: bool = True) -> None:
-        """Take in an observation. A caller that has more waiting may put the snapshot off until `tick`."""
+    def add(self, sensor: str, observation: Observation) -> Observation:
+        """Returns it as it was fused."""
         observation = self._picture.add(sensor, observation)
-        self.channels[sensor].monitor.observed(observation, now_ns)
         if isinstance(observation, CameraObservation | PointsObservation):
             self._publish(
                 Detections(
@@ -96,34 +90,22 @@ class Pipeline:
                     points=observation.points if isinstance(observation, PointsObservation) else [],
                 )
             )
-            self._snapshot_due_ns = min(self._snapshot_due_ns, now_ns)
-        if publish:
-            self.tick(now_ns)
+        return observation
 
-    def tick(self, now_ns: int) -> None:
-        """Publish whatever is due."""
-        if now_ns >= self.next_tick_ns:
-            self._publish_picture(now_ns)
+    def step(self, now_ns: int, sensors: list[SensorHealth] | None) -> list[Message]:
+        """Renew the cues. Given the sensors' health, publish the picture first, and return that."""
+        messages = [] if sensors is None else self._publish_picture(now_ns, sensors)
         self._cue = self._picture.cue(now_ns)
         if self._director:
             self._own_cues = self._picture.own_cues(now_ns, self._cue)
+        return messages
 
-    def finish(self, now_ns: int) -> None:
-        """Tell subscribers that nothing is watching any more."""
-        for channel in self.channels.values():
-            channel.monitor.ended = True
-        self._publish_picture(now_ns)
-
-    def _publish_picture(self, now_ns: int) -> None:
-        sensors = [channel.monitor.report(now_ns) for channel in self.channels.values()]
+    def _publish_picture(self, now_ns: int, sensors: list[SensorHealth]) -> list[Message]:
         snapshot, alerts = self._picture.snapshot(now_ns, sensors)
-        self._publish(snapshot)
-        if alerts:
-            self._publish(alerts)
+        messages = [self._publish(message) for message in (snapshot, alerts) if message]
         if self._director:
-            for message in self._director.report(now_ns, snapshot.ownship, snapshot.tracks, sensors):
-                self._publish(message)
-        self._snapshot_due_ns = now_ns + SNAPSHOT_PERIOD_NS
+            reports = self._director.report(now_ns, snapshot.ownship, snapshot.tracks, sensors)
+            messages += map(self._publish, reports)
         if now_ns >= self._ownship_due_ns:
             self._publish(Ownship(t_ns=now_ns, state=snapshot.ownship))
             self._ownship_due_ns = now_ns + SNAPSHOT_PERIOD_NS
@@ -131,6 +113,7 @@ class Pipeline:
         if now_ns >= self._health_due_ns or previous != self._states:
             self._publish(self._health(now_ns, sensors))
             self._health_due_ns = now_ns + _HEALTH_PERIOD_NS
+        return messages
 
     def _health(self, now_ns: int, sensors: list[SensorHealth]) -> Health:
         if self._start_ns is None:
@@ -152,8 +135,73 @@ class Pipeline:
             command_endpoint=self.command_endpoint,
         )
 
-    def _publish(self, message: Message) -> None:
+    def _publish(self, message: Message) -> Message:
         message.run_id, message.mode, message.seq = self._run_id, self._mode, self._sequence[message.topic]
         self._sequence[message.topic] += 1
         for output in self._outputs:
             output.send(message)
+        return message
+
+
+class Pipeline(Fuser):
+    """`fuse`, `obey` and `tick` belong to one thread. Any thread may ask for a cue, or `note` a command."""
+
+    def __init__(
+        self, config: Config, outputs: Sequence[Output], mode: Mode, run_id: str, *, in_real_time: bool = True
+    ) -> None:
+        self.channels = {name: Channel(name, config) for name in config.sensors}
+        # Subscribers must be able to tell recorded traffic from the sky outside.
+        recorded = any(channel.recorded for channel in self.channels.values())
+        super().__init__(config, outputs, "replay" if recorded and mode == "live" else mode, run_id)
+        self._snapshot_due_ns = 0
+        self.recorder = next((output for output in outputs if isinstance(output, Recorder)), None)
+        if self.recorder:
+            self.recorder.begin(run_id, self._mode, in_real_time=in_real_time)
+
+    @property
+    def next_tick_ns(self) -> int:
+        return self._snapshot_due_ns
+
+    def note(self, command: AnyCommand, now_ns: int) -> None:
+        """Record a command. `obey` does so itself."""
+        if self.recorder:
+            self.recorder.commanded(command, now_ns)
+
+    def obey(self, order: Order | Record, now_ns: int) -> str:
+        """Says what was done, or raises AirwatchError. The next `tick` publishes the outcome."""
+        self.note(order, now_ns)
+        if not isinstance(order, Record):
+            self._snapshot_due_ns = min(self._snapshot_due_ns, now_ns)
+            return self.direct(order, now_ns)
+        if self.recorder is None:
+            raise InputError("The daemon does not record; add a [record] table, and restart it.")
+        return self.recorder.obey(order, now_ns)
+
+    def fuse(self, sensor: str, observation: Observation, now_ns: int, *, publish: bool = True) -> None:
+        """Take in an observation. A caller that has more waiting may put the snapshot off until `tick`."""
+        if self.recorder:
+            observation = self.recorder.observed(sensor, observation, now_ns)
+        observation = self.add(sensor, observation)
+        self.channels[sensor].monitor.observed(observation, now_ns)
+        if isinstance(observation, CameraObservation | PointsObservation):
+            self._snapshot_due_ns = min(self._snapshot_due_ns, now_ns)
+        if publish:
+            self.tick(now_ns)
+
+    def tick(self, now_ns: int) -> None:
+        """Publish whatever is due."""
+        sensors = None
+        if now_ns >= self._snapshot_due_ns:
+            sensors = [channel.monitor.report(now_ns) for channel in self.channels.values()]
+            self._snapshot_due_ns = now_ns + SNAPSHOT_PERIOD_NS
+        if self.recorder:
+            self.recorder.stepped(now_ns, sensors)
+        if (messages := self.step(now_ns, sensors)) and self.recorder:
+            self.recorder.checked(messages)
+
+    def finish(self, now_ns: int) -> None:
+        """Tell subscribers that nothing is watching any more."""
+        for channel in self.channels.values():
+            channel.monitor.ended = True
+        self._snapshot_due_ns = now_ns
+        self.tick(now_ns)

@@ -1,130 +1,252 @@
-"""A flight log: every published message, in an MCAP file that a thread of its own writes."""
+"""The flight recorder: all that fusion reads and publishes. Its thread only encodes; others compress and write."""
 
 import logging
-import os
-import queue
-import re
-import shutil
 import threading
-from contextlib import suppress
-from importlib.metadata import version
-from pathlib import Path
-from typing import BinaryIO
+from collections import Counter, deque
+from collections.abc import Callable, Mapping
+from contextlib import closing, suppress
+from typing import TYPE_CHECKING
 
-from mcap.writer import Writer
+from msgspec import DecodeError
+from msgspec.structs import replace
 
-from airwatch.core.clock import SECOND, now_ns
+from airwatch.core.clock import MS, SECOND, now_ns
 from airwatch.core.encoding import to_msgpack
-from airwatch.core.errors import AirwatchError, InputError
-from airwatch.core.messages import TOPICS, Message
+from airwatch.core.errors import AirwatchError
+from airwatch.core.messages import TOPICS, Message, Mode, SensorHealth, Tracks
+from airwatch.core.messages.commands import AnyCommand, Record
+from airwatch.core.observations.base import Observation
+from airwatch.core.recording import entries
+from airwatch.core.recording.samples import StoredSample
+from airwatch.core.samples import Sample
 from airwatch.core.settings.record import RecordSettings
 from airwatch.outputs.base import Output
+from airwatch.outputs.sampler import RingTap, Sampler
+
+if TYPE_CHECKING:
+    from airwatch.outputs.flight_file import FlightFile
 
 log = logging.getLogger(__name__)
 
-RECORDING_FORMAT = 1
-MAX_WAITING_MESSAGES = 512
+MAX_WAITING_BYTES = 32_000_000  # of all but samples: about a minute's worth
+MAX_SAMPLE_BACKLOG_BYTES = 64_000_000  # that wait or are not yet synced, beyond one alert's earlier pixels
 
-_NAME = re.compile(r"flight-(\d+)\.mcap")
+_TRACKS_PERIOD_NS = 200 * MS  # the snapshots between are kept as checksums, and replay makes them again
+_FLUSH_NS = 800 * MS
+_WRITE_PERIOD_S = 0.1
+_RAW_POLL_S = 0.01
 _LOSS_SHOWN_NS = 5 * SECOND
+_SLOW_DISK = "its disk is too slow"
 
 
 class Recorder(Output):
-    """In real time a slow disk costs messages, which are counted. Offline it only slows the run."""
+    """In real time a slow disk costs samples and then entries, which are counted. Offline it only slows the run."""
 
-    def __init__(self, settings: RecordSettings, *, in_real_time: bool) -> None:
-        self._settings, self._in_real_time = settings, in_real_time
-        try:
-            settings.dir.mkdir(parents=True, exist_ok=True)
-            earlier = {
-                int(found[1]): path
-                for path in settings.dir.iterdir()
-                if (found := _NAME.fullmatch(path.name))
-            }
-            self._earlier_bytes = sum(path.stat().st_size for path in earlier.values())
-        except OSError as error:
-            raise InputError(
-                f"Cannot record in {settings.dir} ({error.strerror}); give another `dir`."
-            ) from None
-        # Numbered, not dated: the wall clock of a machine without a battery can be years out.
-        self._number = max(earlier, default=0) + 1
-        self._waiting = queue.Queue[tuple[str, int, int, bytes] | None](MAX_WAITING_MESSAGES)
+    def __init__(self, settings: RecordSettings, flight: entries.Flight, imaging: Mapping[str, bool]) -> None:
+        """`imaging` says of each sensor whether its samples are pictures."""
+        from airwatch.outputs.flight_file import Folder  # mcap is slow to import
+
+        self._sampler = Sampler(settings, imaging, self._keep, self._shed)
+        self._folder, self._flight, self._in_real_time = Folder(settings), flight, False
+        self._topics = [
+            *(entries.FLIGHT, entries.STEPS, entries.CHECKSUMS, entries.COMMANDS),
+            *(family + name for family in (entries.OBSERVATIONS, entries.SAMPLES) for name in imaging),
+            *(entries.PUBLISHED + topic for topic in TOPICS),
+        ]
+        self._backlog_bytes = (
+            MAX_SAMPLE_BACKLOG_BYTES + settings.alert_mb_per_s * settings.alert_margin_s * 1e6
+        )
+        self._decode = entries.observation_decoder()
+        self._file: FlightFile | None = None
+        self._lock = threading.Lock()  # over what waits, and what is counted
+        self._waiting = deque[tuple[str, int, int, bytes]]()
+        self._waiting_bytes = self._waiting_sample_bytes = self._number = 0
+        self._counters = Counter[str](recording_lost=0, recorded_samples=0, recording_samples_shed=0)
+        self._loss: tuple[int, str] | None = None
         self._stopped: str | None = None
-        self._closing = False
-        self._bytes = self._lost = 0
-        self._lost_ns: int | None = None
-        self._thread = threading.Thread(target=self._run, name="recorder", daemon=True)
-        self._thread.start()
+        self._now_ns = self._flushed_ns = self._tracks_due_ns = 0
+        self._alerts: object = None
+        self._rings: dict[str, str] = {}
+        self._closing, self._tapped, self._snapshot_sent = (threading.Event() for _ in range(3))
+        self._threads: list[threading.Thread] = []
 
-    def send(self, message: Message) -> None:
+    def begin(self, run_id: str, mode: Mode, *, in_real_time: bool) -> None:
+        self._flight, self._in_real_time = replace(self._flight, run_id=run_id, mode=mode), in_real_time
+        for work in (self._write, self._tap, self._sync) if self._in_real_time else ():
+            self._threads.append(
+                threading.Thread(target=self._guard, args=[work], name="recorder", daemon=True)
+            )
+            self._threads[-1].start()
+
+    def observed(self, sensor: str, observation: Observation, now_ns: int) -> Observation:
+        """Returns it as a replay will read it. Fuse that: a 32-bit float in its place would round otherwise."""
+        self._now_ns = now_ns
+        with suppress(DecodeError):  # it breaks its own types, which must not cost the flight its alerts
+            if data := self._add(entries.OBSERVATIONS + sensor, now_ns, observation):
+                return self._decode(data)
+        return observation
+
+    def stepped(self, now_ns: int, sensors: list[SensorHealth] | None) -> None:
+        """Before the step, so that one that fails can be replayed."""
+        self._now_ns = now_ns
+        self._add(entries.STEPS, now_ns, sensors)
+        if sensors and not self._rings:
+            self._rings = {sensor.name: sensor.ring for sensor in sensors if sensor.ring}
+
+    def checked(self, messages: list[Message]) -> None:
+        """After a step that published these."""
         if self._stopped:
             return
-        try:
-            entry = (message.topic, max(message.t_ns, 0), message.seq % 2**32, to_msgpack(message))
-            self._waiting.put(entry, block=not self._in_real_time)
-        except queue.Full:
-            self._lost, self._lost_ns = self._lost + 1, now_ns()
+        self._add(entries.CHECKSUMS, self._now_ns, entries.checksum(messages))
+        if not self._in_real_time:
+            self._sampler.settle(self._now_ns)
+            self._guard(lambda: self._drain(self._now_ns))
+        elif self._sampler.due(self._now_ns):  # the time until the next frame is the best for compressing
+            self._snapshot_sent.set()
+
+    def commanded(self, command: AnyCommand, now_ns: int) -> None:
+        """From any thread."""
+        self._add(entries.COMMANDS, now_ns, command)
+
+    def sampled(self, sensor: str, sample: Sample, now_ns: int) -> None:
+        """Offline, where there are no rings."""
+        if not self._stopped:
+            self._sampler.offer(sensor, sample, now_ns)
+
+    def obey(self, order: Record, now_ns: int) -> str:
+        if self._stopped:
+            raise AirwatchError(self._stopped)
+        return self._sampler.obey(order, now_ns)
+
+    def send(self, message: Message) -> None:
+        if isinstance(message, Tracks):
+            self._sampler.watch(message.alerts, self._now_ns)
+            earlier, self._alerts = self._alerts, [(a.track_id, a.level) for a in message.alerts]
+            if self._now_ns < self._tracks_due_ns and earlier == self._alerts:
+                return
+            self._tracks_due_ns = self._now_ns - self._now_ns % _TRACKS_PERIOD_NS + _TRACKS_PERIOD_NS
+        self._add(entries.PUBLISHED + message.topic, self._now_ns, message)
 
     def close(self) -> None:
-        patience_s = 0.4 if self._in_real_time else None  # a dead disk must not hold up the exit
-        with suppress(queue.Full):
-            self._waiting.put(None, timeout=patience_s)
-            self._thread.join(patience_s)
+        self._closing.set()
+        self._snapshot_sent.set()
+        if self._threads:
+            self._threads[0].join(0.5)  # a dead disk must not hold up the exit
+        else:
+            self._guard(lambda: self._drain(self._now_ns))
+            self._finish()
 
     @property
     def fault(self) -> str | None:
-        losing = self._lost_ns is not None and now_ns() - self._lost_ns < _LOSS_SHOWN_NS
-        return self._stopped or (
-            "The recording is losing messages, because its disk is too slow." if losing else None
-        )
+        recent = self._loss and self._now_ns - self._loss[0] < _LOSS_SHOWN_NS
+        return self._stopped or (self._loss[1] if self._loss and recent else None)
 
     @property
     def counters(self) -> dict[str, float]:
-        # Offline, how far the thread has got would make two runs differ.
-        return {"recorded_bytes": self._bytes, "recording_lost": self._lost} if self._in_real_time else {}
+        if not self._in_real_time:  # a run's output does not depend on whether it is recorded
+            return {}
+        return {
+            **dict(self._counters),
+            "recorded_bytes": self._file.size if self._file else 0,
+            "recording_raw_sensors": 0 if self._stopped else len(self._sampler.raw(self._now_ns)),
+        }
 
-    def _run(self) -> None:
+    def _add(self, topic: str, now_ns: int, value: object) -> bytes | None:
+        if self._stopped:
+            return None
         try:
-            self._check_room()
-            with self._create() as file:
-                return self._record(file)
-        except (OSError, AirwatchError) as error:
-            self._stopped = f"Recording has stopped: {getattr(error, 'strerror', None) or error}."
-            log.error("%s", self._stopped)
-        while not self._closing and self._waiting.get():  # so that no sender waits for room
-            pass
+            data: bytes | None = to_msgpack(value)
+        except (NotImplementedError, ValueError, OverflowError):
+            data = None
+        with self._lock:
+            self._number += 1  # a gap tells a reader of a loss
+            if data and self._waiting_bytes < MAX_WAITING_BYTES:
+                self._waiting.append((topic, now_ns, self._number, data))
+                self._waiting_bytes += len(data)
+            else:
+                self._counters["recording_lost"] += 1
+                cause = _SLOW_DISK if data else f"one of {topic} cannot be encoded"
+                self._loss = now_ns, f"The recording is losing entries, because {cause}."
+        return data
+
+    def _keep(self, sensor: str, stored: StoredSample) -> None:
+        unsynced = self._file.size - self._file.synced if self._file else 0
+        late = self._waiting_bytes > MAX_WAITING_BYTES / 8
+        if self._in_real_time and (late or self._waiting_sample_bytes + unsynced > self._backlog_bytes):
+            return self._shed(1, _SLOW_DISK)
+        data = to_msgpack(stored)
+        with self._lock:
+            self._waiting.append((entries.SAMPLES + sensor, stored.t_ns, stored.seq, data))
+            self._waiting_sample_bytes += len(data)
         return None
 
-    def _create(self) -> BinaryIO:
-        while True:
-            with suppress(FileExistsError):  # another daemon records here too
-                return Path(self._settings.dir, f"flight-{self._number:05d}.mcap").open("xb")
-            self._number += 1
+    def _shed(self, samples: int, cause: str = "they exceed `raw_mb_per_s` or the processor") -> None:
+        with self._lock:
+            self._counters["recording_samples_shed"] += samples
+            if samples and self._waiting_bytes < MAX_WAITING_BYTES:  # lost entries are the worse news
+                self._loss = self._now_ns, f"The recording is shedding samples, because {cause}."
 
-    def _record(self, file: BinaryIO) -> None:
-        writer = Writer(file)
-        writer.start(profile="airwatch", library=f"airwatch {version('airwatch')}")
-        writer.add_metadata("airwatch", {"format": str(RECORDING_FORMAT)})
-        channels = {topic: writer.register_channel(topic, "msgpack", 0) for topic in TOPICS}
-        synced_ns = now_ns()
+    def _drain(self, clock_ns: int) -> None:
+        from airwatch.outputs.flight_file import FlightFile
+
+        if self._stopped or not (self._file or self._waiting):  # a start that is refused leaves no file
+            return
+        if self._file is None:
+            self._file = FlightFile(self._folder, self._topics, self._flight.version)
+            self._file.add(entries.FLIGHT, self._waiting[0][1], 0, to_msgpack(self._flight))
+            self._flushed_ns = clock_ns - _FLUSH_NS
+            log.info("Recording to %s.", self._file.path)
+        for _ in range(len(self._waiting)):
+            topic, _, _, data = entry = self._waiting.popleft()
+            is_sample = topic.startswith(entries.SAMPLES)
+            if kept := not is_sample or self._file.claim(len(data)):
+                self._file.add(*entry)
+            else:
+                self._shed(1, "`quota_mb` or `min_free_mb` is nearly reached")
+            with self._lock:
+                self._counters["recorded_samples"] += is_sample and kept
+                self._waiting_sample_bytes -= len(data) * is_sample
+                self._waiting_bytes -= len(data) * (not is_sample)
+        if clock_ns - self._flushed_ns >= _FLUSH_NS:
+            self._flushed_ns = clock_ns
+            self._file.flush()
+
+    def _write(self) -> None:
         try:
-            while entry := self._waiting.get():
-                topic, t_ns, seq, payload = entry
-                writer.add_message(channels[topic], t_ns, payload, t_ns, seq)
-                if now_ns() - synced_ns > SECOND:  # which bounds what a power cut can take
-                    writer.flush()
-                    os.fsync(file.fileno())
-                    synced_ns, self._bytes = now_ns(), file.tell()
-                    self._check_room()
-            self._closing = True
-        finally:
-            writer.finish()
+            while not (self._closing.wait(_WRITE_PERIOD_S) or self._stopped):
+                self._drain(now_ns())
+            self._tapped.wait(0.1)
+            self._drain(now_ns())
+        except Exception as error:
+            self._stop(error)
+        self._finish()
 
-    def _check_room(self) -> None:
-        settings = self._settings
-        if self._earlier_bytes + self._bytes >= settings.quota_mb * 1e6:
-            raise AirwatchError(f"{settings.dir} has reached `quota_mb`; move earlier flights away")
-        if shutil.disk_usage(settings.dir).free < settings.min_free_mb * 1e6:
-            raise AirwatchError(
-                f"the disk of {settings.dir} has less than `min_free_mb` left; free some space"
-            )
+    def _tap(self) -> None:
+        with closing(RingTap(self._sampler, self._shed)) as tap:
+            while not (self._closing.is_set() or self._stopped):
+                self._snapshot_sent.wait(_RAW_POLL_S if self._sampler.raw(now_ns()) else _WRITE_PERIOD_S)
+                self._snapshot_sent.clear()
+                tap.poll(self._rings, now_ns())
+        self._tapped.set()
+
+    def _sync(self) -> None:
+        """Apart from the writer, because a card can take seconds over it, which a kill would then lose."""
+        while not (self._closing.wait(2 * _WRITE_PERIOD_S) or self._stopped):
+            if self._file and self._file.synced < self._file.size:
+                self._file.sync()
+
+    def _finish(self) -> None:
+        if self._file:
+            self._guard(self._file.close)
+        self._waiting.clear()
+
+    def _guard(self, work: Callable[[], None]) -> None:
+        try:
+            work()
+        except Exception as error:  # whatever it is, the flight goes on
+            self._stop(error)
+
+    def _stop(self, error: Exception) -> None:
+        if not self._stopped:
+            self._stopped = f"Recording has stopped: {getattr(error, 'strerror', None) or error}."
+            log.error("%s", self._stopped)

@@ -25,6 +25,14 @@ class Stop(Command, tag="stop", frozen=True):
     """Stop the daemon, as SIGTERM does."""
 
 
+class Record(Command, tag="record", frozen=True):
+    """Start or stop recording every sample of these sensors, or of all. The rest is always recorded."""
+
+    on: bool
+    sensors: tuple[str, ...] = ()
+    duration_s: Annotated[float, Meta(gt=0, le=1e6)] | None = None
+
+
 class Select(Command, tag="leader", frozen=True):
     """Lock on a leader: this track, or else the drone nearest the middle of the picture. Following goes off."""
 
@@ -62,7 +70,7 @@ class Point(Command, tag="point", frozen=True):
 
 
 Order = Select | Release | Follow | Point  # those that fusion obeys
-AnyCommand = Ping | Reopen | Stop | Order
+AnyCommand = Ping | Reopen | Stop | Record | Order
 
 
 class Reply(Struct, frozen=True):

@@ -1,0 +1,187 @@
+import hashlib
+import logging
+import signal
+import sys
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter, validators
+
+from airwatch.cli.text import Json, print_message, printable
+from airwatch.core.clock import SECOND, now_ns
+from airwatch.core.errors import InputError
+from airwatch.core.messages import DEFAULT_ENDPOINT, Alerts, Message
+from airwatch.outputs.base import Output
+
+if TYPE_CHECKING:
+    from airwatch.core.recording.reader import Recording
+    from airwatch.daemon.config import Config
+    from airwatch.daemon.replay import Replay
+
+log = logging.getLogger(__name__)
+
+REPLAY_ENDPOINT = "tcp://127.0.0.1:5566"  # not a daemon's, which could not start while a replay held it
+
+Flag = Annotated[bool, Parameter(negative="")]
+
+
+def replay(
+    file: Path,
+    /,
+    *,
+    config: Annotated[Path | None, Parameter(alias="-c")] = None,
+    assignments: Annotated[Sequence[str], Parameter(name="--set", negative="", json_list=False)] = (),
+    engines: Flag = False,
+    fast: Flag = False,
+    start: Annotated[float, Parameter(validator=validators.Number(gte=0, lte=1e9))] = 0.0,
+    bind: str | None = None,
+    check: Flag = False,
+    json: Json = False,
+) -> int:
+    """Run a recorded flight through the pipeline again, and say whether it gives what it gave then.
+
+    Parameters
+    ----------
+    config
+        Other settings. Each of its tables takes the place of the flight's. No device or link in it is opened.
+    assignments
+        One other setting, such as `alerts.reaction_s=3` or `sensors.nose.model=new.onnx`.
+    engines
+        Run the engines again wherever there are pixels or IQ. A sensor with other settings always does.
+    fast
+        Run flat out, instead of at the flight's pace. Nothing is then published without `--bind`.
+    start
+        Show nothing of this many seconds, and hurry through them.
+    bind
+        Publish here, instead of at tcp://127.0.0.1:5566.
+    check
+        Exit with status 1 unless every snapshot is the flight's own.
+    """
+    from airwatch.core.recording.reader import Recording
+    from airwatch.daemon.recorded import amend, changed_sensors, flight_config
+    from airwatch.daemon.replay import Replay, Views
+
+    for number in (signal.SIGTERM, signal.SIGHUP):  # unwind, so that no ring is left behind
+        signal.signal(number, signal.default_int_handler)
+    recording = Recording(file)
+    with ExitStack() as held:
+        flown = held.enter_context(flight_config(recording.flight, file))
+        settings = amend(flown, config, assignments)
+        rerun = _to_run_again(recording, settings, changed_sensors(flown, settings), engines)
+        audience, views = _Audience(recording.start_ns, json), None
+        if bind or not fast:
+            bind = bind or REPLAY_ENDPOINT
+            audience.publisher = held.enter_context(closing(_publisher(bind)))
+            prefix = "airwatch-replay-" + hashlib.sha256(bind.encode()).hexdigest()[:8]
+            views = held.enter_context(closing(Views(prefix)))
+            log.info("Publishing on %s; watch with `airwatch tail --connect %s`.", bind, bind)
+        run, origin_ns = Replay(recording, settings, [audience], rerun, views), None
+        shown_from_ns, last_ns = recording.start_ns + round(start * SECOND), recording.start_ns
+        for entry in held.enter_context(closing(run.run())):
+            last_ns = max(last_ns, entry.now_ns)
+            audience.present = last_ns >= shown_from_ns
+            if audience.present and not fast:
+                origin_ns = origin_ns or now_ns() - last_ns
+                if (wait_ns := origin_ns + last_ns - now_ns()) > 0:
+                    time.sleep(wait_ns / SECOND)
+    for line in _summary(recording, run, rerun, (last_ns - recording.start_ns) / SECOND):
+        print(printable(line), file=sys.stderr if json else sys.stdout)
+    recording.check_whole()
+    if not audience.present:
+        raise InputError(f"The flight ends before {start:g} s; give an earlier --start.")
+    return int(check and not run.verdict.exact)
+
+
+def _publisher(bind: str) -> Output:
+    from airwatch.core.settings.publish import PublishSettings
+    from airwatch.outputs.publisher import Publisher
+
+    try:
+        PublishSettings(bind=bind)
+    except ValueError:
+        raise InputError(
+            f"--bind must be an ipc:// path or a loopback address such as {REPLAY_ENDPOINT}."
+        ) from None
+    if bind == DEFAULT_ENDPOINT:
+        log.warning("No daemon can start at %s while this replay runs.", bind)
+    return Publisher(bind)
+
+
+def _to_run_again(recording: "Recording", config: "Config", changed: list[str], every: bool) -> list[str]:
+    # A gimbal's settings are read by fusion, and neither it nor an INS has an engine worth running again.
+    able = [name for name, s in config.sensors.items() if s.kind not in ("ins", "gimbal")]
+    needed = [name for name in changed if config.sensors[name].kind != "gimbal"]
+    wanted = [name for name in config.sensors if name in needed or (every and name in able)]
+    found = [name for name in wanted if next(recording.samples(name), None)]
+    if lacking := [name for name in needed if name not in found]:
+        raise InputError(
+            f"{recording.path} holds no samples of {lacking[0]}, so other settings of that sensor would change "
+            "nothing; leave them as flown, or record it `raw`."
+        )
+    if every and not found:
+        raise InputError(
+            f"{recording.path} holds no pixels or IQ; leave out --engines, or record them `raw`."
+        )
+    return found
+
+
+class _Audience(Output):
+    """The terminal, and subscribers."""
+
+    def __init__(self, start_ns: int, json: bool) -> None:
+        self._start_ns, self._json = start_ns, json
+        self._told: str | None = None
+        self.publisher: Output | None = None
+        self.present = False
+
+    def send(self, message: Message) -> None:
+        if not self.present:
+            return
+        if self.publisher:
+            self.publisher.send(message)
+        if self._json:
+            print_message(message)
+        elif isinstance(message, Alerts) and (news := _news(message)) != self._told:
+            self._told = news
+            print(printable(f"{(message.t_ns - self._start_ns) / SECOND:9.1f} s  {news}"), flush=True)
+
+    def close(self) -> None:
+        pass
+
+
+def _news(message: Alerts) -> str:
+    alerts = [
+        f"level {a.level} on track {a.track_id}" + (f" ({name})" if (name := a.callsign or a.icao) else "")
+        for a in message.alerts
+    ]
+    reasons = f" ({'; '.join(message.alerting_reasons)})" if message.alerting_reasons else ""
+    advice = f"; advice: {message.advice.action}" if message.advice else ""
+    return f"{', '.join(alerts) or 'no alert'}{advice}; alerting {message.alerting}{reasons}"
+
+
+def _summary(recording: "Recording", run: "Replay", rerun: list[str], duration_s: float) -> list[str]:
+    flight, verdict = recording.flight, run.verdict
+    lines = [f"Replayed {duration_s:.1f} s, recorded by airwatch {flight.version} on {flight.machine}."]
+    if recording.cut:
+        lines.append("The recording was cut short, as by a kill, a power cut or a full disk.")
+    if recording.missing:
+        lines.append(f"It lacks {recording.missing} entries, so what follows them may differ.")
+    lines += [
+        f"The engine of {name} ran again for {run.observed_again[name]} of its {run.observations[name]} observations."
+        for name in rerun
+    ]
+    if verdict.exact:
+        return [*lines, f"Exact: all {verdict.snapshots} snapshots are the flight's own, to the bit."]
+    if verdict.first_difference_s is None:
+        return [*lines, "It holds no snapshot to compare with."]
+    return [
+        *lines,
+        f"Not exact: {verdict.snapshots - verdict.identical} of {verdict.snapshots} snapshots differ from the "
+        f"flight's, the first at {verdict.first_difference_s:.1f} s.",
+        f"Of the {verdict.stored} that are stored whole, {verdict.same_alerts} have the same alerts and "
+        f"{verdict.same_tracks} the same tracks, which moved by up to {verdict.largest_shift_m:.3g} m and "
+        f"{verdict.largest_turn_deg:.3g} degrees.",
+    ]

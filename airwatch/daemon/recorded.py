@@ -1,0 +1,160 @@
+"""A configuration as a recording holds it, and as a replay uses it."""
+
+import platform
+import re
+import tempfile
+import tomllib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec.structs import asdict, replace
+
+from airwatch.core.errors import InputError
+from airwatch.core.passwords import hide_password
+from airwatch.core.recording.entries import Flight
+from airwatch.core.settings.base import SensorSettings
+from airwatch.core.settings.reading import convert_table, parse_toml
+from airwatch.daemon.config import Config
+from airwatch.daemon.mounting import complete_gimbals, complete_leader
+from airwatch.daemon.sensors import KINDS
+
+MAX_FILE_BYTES = 32_000_000  # a larger model is named, but not stored
+
+_SAMPLING_S = 3.0  # from a sample's capture until the recorder has it, at the most
+# Where a flight's results went. A replay takes them from nowhere, so it cannot open them.
+_OUTLETS = ("publish", "record", "mavlink", "gdl90")
+# These shaped the samples before they were recorded.
+_CAPTURE_KEYS = ("kind", "source", "control", "offset_s", "size", "crop", "field")
+
+
+def describe_flight(config: Config) -> Flight:
+    tables = msgspec.to_builtins(config, enc_hook=str)
+    del tables["publish"]  # with its keys
+    return Flight(
+        version=version("airwatch"),
+        machine=platform.machine(),
+        run_id="",
+        mode="live",
+        config=_without_secrets(tables),
+        files={name: _files_of(settings) for name, settings in config.sensors.items()},
+        samples_lag_s=_SAMPLING_S + (config.record.alert_margin_s if config.record else 0),
+    )
+
+
+def _files_of(settings: SensorSettings) -> dict[str, bytes]:
+    return {
+        key: path.read_bytes()
+        for key, path in asdict(settings).items()
+        if isinstance(path, Path) and path.is_file() and path.stat().st_size <= MAX_FILE_BYTES
+    }
+
+
+def _without_secrets(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_secrets(inner) for key, inner in value.items()}
+    if isinstance(value, str):
+        return (hide_password(value) if "://" in value else value).encode(errors="replace").decode()
+    return value
+
+
+@contextmanager
+def flight_config(flight: Flight, origin: Path) -> Iterator[Config]:
+    """The flight's settings, without its outputs. Its calibrations and models lie in a temporary folder."""
+    with tempfile.TemporaryDirectory(prefix="airwatch-") as folder:
+        # How models are run is this machine's affair.
+        tables = {key: table for key, table in flight.config.items() if key != "inference"}
+        config = _build(tables, origin)
+        sensors = dict(config.sensors)
+        for number, (name, settings) in enumerate(config.sensors.items()):
+            for key in flight.files.get(name, {}).keys() & _paths_of(settings):
+                path = Path(folder, f"{number}-{key}{getattr(settings, key).suffix}")
+                path.write_bytes(flight.files[name][key])
+                sensors[name] = replace(sensors[name], **{key: path})
+        yield replace(config, sensors=sensors)
+
+
+def _paths_of(settings: SensorSettings) -> set[str]:
+    return {key for key, value in asdict(settings).items() if isinstance(value, Path)}
+
+
+def amend(config: Config, file: Path | None, assignments: Sequence[str]) -> Config:
+    """Each table of the file takes the place of the flight's. Each `table.key=value` then changes one key."""
+    if file:
+        tables, given = _tables(config), parse_toml(file)
+        sensors = given.pop("sensors", {})
+        if not isinstance(sensors, dict):
+            raise InputError(f"{file}: each sensor needs a table, such as [sensors.nose].")
+        for name, table in sensors.items():
+            flown = _sensor_table(tables, name)
+            if not isinstance(table, dict) or table.get("kind", flown["kind"]) != flown["kind"]:
+                raise InputError(
+                    f"{file}: [sensors.{name}] must be a table of kind {flown['kind']!r}, as flown."
+                )
+            tables["sensors"][name] = table | {key: flown[key] for key in _CAPTURE_KEYS if key in flown}
+        config = _build(tables | given, file)
+    if assignments:
+        tables = _tables(config)
+        for assignment in assignments:
+            _assign(tables, assignment)
+        config = _build(tables, Path("--set"))
+    return config
+
+
+def _assign(tables: dict[str, Any], assignment: str) -> None:
+    place, equals, text = (part.strip() for part in assignment.partition("="))
+    match place.split("."):
+        case ["sensors", name, key] if equals and key not in _CAPTURE_KEYS:
+            table = _sensor_table(tables, name)
+            if rival := {"calibration": "hfov_deg", "hfov_deg": "calibration"}.get(key):
+                table.pop(rival, None)
+        case [name, key] if equals and name not in ("sensors", *_OUTLETS):
+            table = tables[name] = tables.get(name) or {}
+        case _:
+            raise InputError(
+                f"--set {assignment} is no setting that a replay can change; "
+                "write it like alerts.reaction_s=3 or sensors.nose.model=new.onnx."
+            )
+    try:
+        table[key] = tomllib.loads(f"value = {text}")["value"]
+    except (ValueError, RecursionError):  # a shell has taken the quotes off
+        table[key] = text
+
+
+def _sensor_table(tables: dict[str, Any], name: str) -> dict[str, Any]:
+    if name not in tables["sensors"]:
+        raise InputError(f"The flight had no sensor {name!r}; it had: {', '.join(tables['sensors'])}.")
+    table: dict[str, Any] = tables["sensors"][name]
+    return table
+
+
+def _tables(config: Config) -> dict[str, Any]:
+    tables: dict[str, Any] = msgspec.to_builtins(config, enc_hook=str)
+    return tables
+
+
+def _build(tables: dict[str, Any], origin: Path) -> Config:
+    wanted = {key: table for key, table in tables.items() if key not in ("sensors", *_OUTLETS)}
+    config, sensors = convert_table(wanted, Config, origin), {}
+    for name, table in convert_table(tables.get("sensors"), dict[str, dict[str, Any]], origin).items():
+        if not re.fullmatch(r"[\w-]{1,32}", name, re.ASCII):  # rings and files are named after it
+            raise InputError(f"{origin} has a sensor called {name!r}, which no flight can; use another copy.")
+        if (kind := str(table.get("kind"))) not in KINDS:
+            raise InputError(f"{origin} has a sensor of kind {kind!r}; upgrade this airwatch.")
+        sensors[name] = convert_table(table, KINDS[kind].settings, origin, f"sensors.{name}")
+    sensors = complete_gimbals(sensors, origin)
+    return replace(
+        config, sensors=sensors, leader=config.leader and complete_leader(config.leader, sensors, origin)
+    )
+
+
+def changed_sensors(flown: Config, config: Config) -> list[str]:
+    """Those whose settings differ. A file counts by what it holds, and not by where it lies."""
+
+    def essence(settings: SensorSettings) -> dict[str, Any]:
+        return asdict(settings) | _files_of(settings)
+
+    return [name for name, s in config.sensors.items() if essence(s) != essence(flown.sensors[name])]
