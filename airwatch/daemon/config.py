@@ -11,6 +11,7 @@ from airwatch.core.settings.alerts import AlertSettings
 from airwatch.core.settings.base import SensorSettings, Table
 from airwatch.core.settings.inference import InferenceSettings
 from airwatch.core.settings.ins import InsSettings
+from airwatch.core.settings.landing import LandingSettings
 from airwatch.core.settings.leader import LeaderSettings
 from airwatch.core.settings.links import (
     DEFAULT_BAUD,
@@ -38,6 +39,7 @@ class Config(Table, kw_only=True, frozen=True):
     tracking: TrackingSettings = TrackingSettings()
     alerts: AlertSettings = AlertSettings()
     leader: LeaderSettings | None = None
+    landing: LandingSettings = LandingSettings()
     record: RecordSettings | None = None
     mavlink: MavlinkSettings | None = None
     gdl90: Gdl90Settings | None = None

@@ -154,6 +154,7 @@ class _Daemon:
             case Ping():
                 return "The daemon is running."
             case Stop():
+                self._pipeline.note(command, now_ns())
                 self._stop.set()
                 return "The daemon is stopping."
             case Reopen(sensor):
@@ -164,6 +165,7 @@ class _Daemon:
                     raise InputError(
                         f"No device is called {sensor!r}; the devices are: {', '.join(devices) or 'none'}."
                     )
+                self._pipeline.note(command, now_ns())
                 self._inlets[sensor].reopen.set()
                 return f"Reopening {sensor}."
             case _:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from airwatch.core.clock import SECOND, now_ns
 from airwatch.core.errors import AirwatchError
-from airwatch.core.messages.commands import Order
+from airwatch.core.messages.commands import Order, Record
 from airwatch.core.observations.base import Observation
 from airwatch.core.ring import RingReader
 from airwatch.core.samples import Sample
@@ -26,7 +26,7 @@ _CATCH_UP = 64  # observations fused between two snapshots when fusion is behind
 
 
 class _Errand(NamedTuple):
-    order: Order
+    order: Order | Record
     answer: Future[str]
 
 
@@ -43,7 +43,7 @@ class FusionWorker:
         self._inbox.put((sensor, observation))
         return True
 
-    def order(self, order: Order) -> Future[str]:
+    def order(self, order: Order | Record) -> Future[str]:
         """Have fusion obey on its own thread. An order whose answer is cancelled in time is not carried out."""
         self._inbox.put(errand := _Errand(order, Future()))
         return errand.answer

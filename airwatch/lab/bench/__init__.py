@@ -4,7 +4,18 @@ from typing import Literal
 
 from msgspec import Struct
 
-SUITES = ("daemon", "thermal", "visible", "horizon", "adsb", "depth", "tracking", "alerts", "links")
+SUITES = (
+    "daemon",
+    "thermal",
+    "visible",
+    "horizon",
+    "adsb",
+    "depth",
+    "tracking",
+    "alerts",
+    "links",
+    "recording",
+)
 
 
 class Figure(Struct, frozen=True):
