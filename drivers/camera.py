@@ -16,6 +16,7 @@ from airwatch.core.settings.visible import VisibleSettings
 from airwatch.drivers.base import DeviceSource, FileSource, Source, is_device
 from airwatch.drivers.boson import ControlledBoson
 from airwatch.drivers.images import check_size, read_frames, to_colour, to_grey
+from airwatch.drivers.paced import SharedCamera
 from airwatch.drivers.ring_source import RingSource
 from airwatch.drivers.rtsp import SCHEMES, RtspCamera
 from airwatch.drivers.v4l2 import V4l2Camera
@@ -38,6 +39,8 @@ def open_camera(settings: ThermalSettings | VisibleSettings) -> Source:
     video: DeviceSource
     if scheme == "ring":
         video = RingSource(settings.source, slot_bytes, period_ns, prepare)
+    elif colour and settings.camera_owner:
+        video = SharedCamera(slot_bytes, period_ns)
     elif colour and settings.path is None and scheme.lower() in SCHEMES:
         video = RtspCamera(settings.source, slot_bytes, period_ns, prepare)
     elif settings.path is None:

@@ -24,7 +24,13 @@ from airwatch.core.settings.publish import PublishSettings
 from airwatch.core.settings.reading import convert_table, parse_toml, resolve_path
 from airwatch.core.settings.record import RecordSettings
 from airwatch.core.settings.tracking import TrackingSettings
-from airwatch.daemon.mounting import check_shared_output, complete_gimbals, complete_leader
+from airwatch.daemon.mounting import (
+    check_shared_output,
+    complete_gimbals,
+    complete_leader,
+    reopen_shared_files,
+    share_camera,
+)
 from airwatch.daemon.sensors import KINDS
 from airwatch.drivers.base import is_device
 
@@ -56,7 +62,8 @@ def load_config(path: Path) -> Config:
     config = convert_table(raw, Config, path)
     if not isinstance(tables, dict) or not 1 <= len(tables) <= MAX_SENSORS:
         raise InputError(f"{path} must name 1 to {MAX_SENSORS} sensors; add a table such as [sensors.nose].")
-    sensors = complete_gimbals({name: _sensor(name, table, path) for name, table in tables.items()}, path)
+    sensors = {name: _sensor(name, share_camera(name, tables, path), path) for name in tables}
+    sensors = complete_gimbals(reopen_shared_files(sensors), path)
     config = replace(
         config, sensors=sensors, leader=config.leader and complete_leader(config.leader, sensors, path)
     )

@@ -27,6 +27,7 @@ from airwatch.daemon.shedding import Shedder
 from airwatch.daemon.supervision import Inlet, describe, play, supervise
 from airwatch.daemon.workers import EngineWorker, FusionWorker
 from airwatch.drivers.base import DeviceSource, FileSource, run_blocking
+from airwatch.drivers.paced import PacedDevice, SharedCamera
 
 log = logging.getLogger(__name__)
 
@@ -80,6 +81,11 @@ class _Daemon:
             self._inlets[name] = inlet = held.enter_context(closing(Inlet(channel, pipeline, ring)))
             self._workers[name] = EngineWorker(inlet, channel.make_engine(), self._fusion)
             held.callback(self._workers[name].stop)
+        for channel in pipeline.channels.values():
+            if owner := channel.settings.camera_owner:
+                source = channel.source
+                assert isinstance(source, PacedDevice) and isinstance(source.camera, SharedCamera)
+                self._inlets[owner].sharers.append(source.camera)
         gc.freeze()  # or each full collection walks numba's objects, for tens of milliseconds
         log.info("Publishing on %s.", config.publish.bind)
 

@@ -1,6 +1,7 @@
-"""Checks across the tables of a configuration: what rides on which gimbal, and which camera sees the leader."""
+"""Checks across the tables of a configuration: what shares a camera or rides on a gimbal, and what sees the leader."""
 
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -11,8 +12,37 @@ from airwatch.core.settings.gimbal import GimbalSettings
 from airwatch.core.settings.ins import InsSettings
 from airwatch.core.settings.leader import LeaderSettings
 from airwatch.core.settings.links import MavlinkSettings, parse_endpoint
+from airwatch.drivers.base import is_device
 
 Sensors = dict[str, SensorSettings]
+
+
+def share_camera(name: str, tables: dict[str, Any], path: Path) -> Any:
+    """A table with `source = "sensor:NAME"` takes its lens, mounting and capture from that sensor's."""
+    table = tables[name]
+    if not isinstance(table, dict) or not str(table.get("source")).startswith("sensor:"):
+        return table
+    owner = tables.get(table["source"].removeprefix("sensor:"))
+    if table.get("kind") != "smoke" or not isinstance(owner, dict) or owner.get("kind") != "visible":
+        raise InputError(
+            f'{path}: [sensors.{name}] reads {table["source"]}, but only a "smoke" sensor can share a camera, '
+            'and only that of a "visible" one.'
+        )
+    keys = {*CameraSettings.__struct_fields__, "encoding"} - {"source"}
+    if repeated := keys & set(table):
+        raise InputError(
+            f"{path}: [sensors.{name}] shares a camera; set `{min(repeated)}` in its owner's table."
+        )
+    return table | {key: value for key, value in owner.items() if key in keys}
+
+
+def reopen_shared_files(sensors: Sensors) -> Sensors:
+    """A file can be read twice, and then plays in lockstep like any other."""
+    return sensors | {
+        name: replace(sensor, source=owner.source)
+        for name, sensor in sensors.items()
+        if sensor.camera_owner and (owner := sensors[sensor.camera_owner]).path and not is_device(owner.path)
+    }
 
 
 def complete_gimbals(sensors: Sensors, path: Path) -> Sensors:

@@ -13,6 +13,7 @@ from airwatch.core.observations.base import Cue
 from airwatch.core.ring import RingWriter
 from airwatch.daemon.pipeline import Channel, Pipeline
 from airwatch.drivers.base import DeviceSource, FileSource, run_blocking
+from airwatch.drivers.paced import SharedCamera
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +29,7 @@ class Inlet:
         self.reopen = asyncio.Event()
         self._lock = threading.Lock()  # an abandoned driver thread may still wake up beside its successor
         self._open = True
+        self.sharers: list[SharedCamera] = []
 
     @property
     def cue(self) -> Cue:
@@ -39,6 +41,8 @@ class Inlet:
                 self.ring.write(t_ns - self.channel.latency_ns, data)
                 self.channel.monitor.received(now_ns())
         self.written.set()
+        for sharer in self.sharers:
+            sharer.offer(t_ns, data)
 
     def lose(self, samples: int) -> None:
         with self._lock:

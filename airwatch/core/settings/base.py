@@ -30,5 +30,11 @@ class SensorSettings(Table, kw_only=True, frozen=True, tag_field="kind"):
         scheme = self.source.partition(":")[0]
         return None if scheme in _SCHEMES or "://" in self.source else Path(self.source)
 
+    @property
+    def camera_owner(self) -> str | None:
+        """The sensor whose frames this one shares."""
+        scheme, _, name = self.source.partition(":")
+        return name if scheme == "sensor" else None
 
-_SCHEMES = frozenset({"ring", "rtlsdr", "fixed", "zed"})
+
+_SCHEMES = frozenset({"ring", "rtlsdr", "fixed", "zed", "sensor"})
