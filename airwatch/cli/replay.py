@@ -14,6 +14,7 @@ from airwatch.cli.text import Json, print_message, printable
 from airwatch.core.clock import SECOND, now_ns
 from airwatch.core.errors import InputError
 from airwatch.core.messages import DEFAULT_ENDPOINT, Alerts, Message
+from airwatch.daemon.comparison import describe_alerts
 from airwatch.outputs.base import Output
 
 if TYPE_CHECKING:
@@ -144,22 +145,12 @@ class _Audience(Output):
             self.publisher.send(message)
         if self._json:
             print_message(message)
-        elif isinstance(message, Alerts) and (news := _news(message)) != self._told:
+        elif isinstance(message, Alerts) and (news := describe_alerts(message)) != self._told:
             self._told = news
             print(printable(f"{(message.t_ns - self._start_ns) / SECOND:9.1f} s  {news}"), flush=True)
 
     def close(self) -> None:
         pass
-
-
-def _news(message: Alerts) -> str:
-    alerts = [
-        f"level {a.level} on track {a.track_id}" + (f" ({name})" if (name := a.callsign or a.icao) else "")
-        for a in message.alerts
-    ]
-    reasons = f" ({'; '.join(message.alerting_reasons)})" if message.alerting_reasons else ""
-    advice = f"; advice: {message.advice.action}" if message.advice else ""
-    return f"{', '.join(alerts) or 'no alert'}{advice}; alerting {message.alerting}{reasons}"
 
 
 def _summary(recording: "Recording", run: "Replay", rerun: list[str], duration_s: float) -> list[str]:

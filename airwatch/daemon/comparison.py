@@ -1,11 +1,11 @@
-"""Whether a replay gave what its flight gave."""
+"""What a replay gave, and whether its flight gave the same."""
 
 import math
 
 from msgspec import Struct
 
 from airwatch.core.clock import SECOND
-from airwatch.core.messages import Message, Tracks
+from airwatch.core.messages import Alerts, Message, Tracks
 from airwatch.core.recording.entries import checksum
 
 
@@ -59,3 +59,14 @@ class Comparison:
 def _gist(snapshot: Tracks) -> object:
     alerts = {(alert.track_id, alert.level) for alert in snapshot.alerts}
     return snapshot.alerting, alerts, snapshot.advice and snapshot.advice.action
+
+
+def describe_alerts(message: Alerts) -> str:
+    """One line, which changes only when there is something to tell."""
+    alerts = [
+        f"level {a.level} on track {a.track_id}" + (f" ({name})" if (name := a.callsign or a.icao) else "")
+        for a in message.alerts
+    ]
+    reasons = f" ({'; '.join(message.alerting_reasons)})" if message.alerting_reasons else ""
+    advice = f"; advice: {message.advice.action}" if message.advice else ""
+    return f"{', '.join(alerts) or 'no alert'}{advice}; alerting {message.alerting}{reasons}"

@@ -13,12 +13,15 @@ from airwatch.core.messages.commands import AnyCommand, Order, Record
 from airwatch.core.observations.base import Cue, Observation
 from airwatch.core.observations.camera import CameraObservation
 from airwatch.core.observations.points import PointsObservation
+from airwatch.core.observations.smoke import SmokeObservation
 from airwatch.daemon.config import Config
 from airwatch.daemon.health import Monitor
 from airwatch.daemon.sensors import KINDS
 from airwatch.drivers.base import FileSource
+from airwatch.drivers.terrain import load_terrain
 from airwatch.engines.base import Engine
 from airwatch.fusion.director import Director
+from airwatch.fusion.landing.frames import smoke_detections
 from airwatch.fusion.picture import Picture
 from airwatch.outputs.base import Output
 from airwatch.outputs.recorder import Recorder
@@ -55,7 +58,9 @@ class Fuser:
         kinds = {name: settings.kind for name, settings in config.sensors.items()}
         directed = config.leader is not None or "gimbal" in kinds.values()
         self._director = Director(config.sensors, config.leader) if directed else None
-        self._picture = Picture(kinds, config.tracking, config.alerts, self._director)
+        self._picture = Picture(
+            kinds, config.tracking, config.alerts, self._director, load_terrain(config.landing)
+        )
         self._outputs, self._mode, self._run_id = outputs, mode, run_id
         self._sequence = Counter[str]()
         self._start_ns: int | None = None
@@ -90,6 +95,8 @@ class Fuser:
                     points=observation.points if isinstance(observation, PointsObservation) else [],
                 )
             )
+        elif isinstance(observation, SmokeObservation) and (found := smoke_detections(sensor, observation)):
+            self._publish(found)
         return observation
 
     def step(self, now_ns: int, sensors: list[SensorHealth] | None) -> list[Message]:
@@ -106,6 +113,8 @@ class Fuser:
         if self._director:
             reports = self._director.report(now_ns, snapshot.ownship, snapshot.tracks, sensors)
             messages += map(self._publish, reports)
+        if landing := self._picture.landing(now_ns, sensors):
+            messages.append(self._publish(landing))
         if now_ns >= self._ownship_due_ns:
             self._publish(Ownship(t_ns=now_ns, state=snapshot.ownship))
             self._ownship_due_ns = now_ns + SNAPSHOT_PERIOD_NS

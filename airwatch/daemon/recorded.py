@@ -6,7 +6,10 @@ import tempfile
 import tomllib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import reduce
 from importlib.metadata import version
+from itertools import accumulate
+from operator import getitem
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +19,13 @@ from msgspec.structs import asdict, replace
 from airwatch.core.errors import InputError
 from airwatch.core.passwords import hide_password
 from airwatch.core.recording.entries import Flight
-from airwatch.core.settings.base import SensorSettings
+from airwatch.core.settings.base import SensorSettings, Table
 from airwatch.core.settings.reading import convert_table, parse_toml
 from airwatch.daemon.config import Config
 from airwatch.daemon.mounting import complete_gimbals, complete_leader
 from airwatch.daemon.sensors import KINDS
 
-MAX_FILE_BYTES = 32_000_000  # a larger model is named, but not stored
+MAX_FILES_BYTES = 64_000_000  # of all that is stored; the largest files are then only named
 
 _SAMPLING_S = 3.0  # from a sample's capture until the recorder has it, at the most
 # Where a flight's results went. A replay takes them from nowhere, so it cannot open them.
@@ -40,16 +43,30 @@ def describe_flight(config: Config) -> Flight:
         run_id="",
         mode="live",
         config=_without_secrets(tables),
-        files={name: _files_of(settings) for name, settings in config.sensors.items()},
+        files=_stored_files(config),
         samples_lag_s=_SAMPLING_S + (config.record.alert_margin_s if config.record else 0),
     )
 
 
-def _files_of(settings: SensorSettings) -> dict[str, bytes]:
+def _stored_files(config: Config) -> dict[str, bytes]:
+    sizes = sorted((path.stat().st_size, key, path) for key, path in _paths(config).items() if path.is_file())
+    totals = accumulate(size for size, _, _ in sizes)
     return {
-        key: path.read_bytes()
-        for key, path in asdict(settings).items()
-        if isinstance(path, Path) and path.is_file() and path.stat().st_size <= MAX_FILE_BYTES
+        key: p.read_bytes()
+        for (_, key, p), total in zip(sizes, totals, strict=True)
+        if total <= MAX_FILES_BYTES
+    }
+
+
+def _paths(config: Config) -> dict[str, Path]:
+    """What engines and fusion read, by key."""
+    tables = {name: t for name, t in asdict(config).items() if isinstance(t, Table) and name not in _OUTLETS}
+    tables |= {f"sensors.{name}": table for name, table in config.sensors.items()}
+    return {
+        f"{name}.{key}": value
+        for name, table in tables.items()
+        for key, value in asdict(table).items()
+        if isinstance(value, Path)
     }
 
 
@@ -68,17 +85,14 @@ def flight_config(flight: Flight, origin: Path) -> Iterator[Config]:
         # How models are run is this machine's affair.
         tables = {key: table for key, table in flight.config.items() if key != "inference"}
         config = _build(tables, origin)
-        sensors = dict(config.sensors)
-        for number, (name, settings) in enumerate(config.sensors.items()):
-            for key in flight.files.get(name, {}).keys() & _paths_of(settings):
-                path = Path(folder, f"{number}-{key}{getattr(settings, key).suffix}")
-                path.write_bytes(flight.files[name][key])
-                sensors[name] = replace(sensors[name], **{key: path})
-        yield replace(config, sensors=sensors)
-
-
-def _paths_of(settings: SensorSettings) -> set[str]:
-    return {key for key, value in asdict(settings).items() if isinstance(value, Path)}
+        tables = _tables(config)
+        for key, flown in _paths(config).items():
+            if key in flight.files:
+                path = Path(folder, key + re.sub(r"[^\w.]", "", flown.suffix[:16]))
+                path.write_bytes(flight.files[key])
+                *names, last = key.split(".")
+                reduce(getitem, names, tables)[last] = str(path)
+        yield _build(tables, origin)
 
 
 def amend(config: Config, file: Path | None, assignments: Sequence[str]) -> Config:
@@ -155,6 +169,7 @@ def changed_sensors(flown: Config, config: Config) -> list[str]:
     """Those whose settings differ. A file counts by what it holds, and not by where it lies."""
 
     def essence(settings: SensorSettings) -> dict[str, Any]:
-        return asdict(settings) | _files_of(settings)
+        values = asdict(settings)
+        return values | {k: v.read_bytes() for k, v in values.items() if isinstance(v, Path) and v.is_file()}
 
     return [name for name, s in config.sensors.items() if essence(s) != essence(flown.sensors[name])]

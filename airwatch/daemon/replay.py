@@ -72,7 +72,7 @@ class Replay:
         views: Views | None = None,
     ) -> None:
         self._recording, self._config, self._rerun, self._views = recording, config, engines, views
-        run = (recording.flight.run_id, config.tracking, config.alerts, config.leader, engines)
+        run = (recording.flight.run_id, config.tracking, config.alerts, config.leader, list(engines))
         self._fuser = Fuser(
             config, outputs, "replay", hashlib.sha256(msgspec.msgpack.encode(run)).hexdigest()[:16]
         )

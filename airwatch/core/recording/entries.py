@@ -34,7 +34,7 @@ class Flight(Struct, kw_only=True, frozen=True):
     run_id: str
     mode: Mode
     config: dict[str, Any]  # every table but [publish], with the defaults filled in
-    files: dict[str, dict[str, bytes]] = {}  # what the sensors' keys name, by sensor and key
+    files: dict[str, bytes] = {}  # what its keys name, by key: `sensors.nose.calibration`
     samples_lag_s: Annotated[float, Meta(ge=0, le=120)] = 0.0  # how far behind its time a sample may be filed
 
 

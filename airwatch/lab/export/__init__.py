@@ -1,0 +1,1 @@
+"""A recording, turned into what other programs read."""
