@@ -34,7 +34,7 @@ class Page:
     def text(self, selector):
         """What can be seen of it."""
         script = (
-            "(s) => [...document.querySelectorAll(s)].filter(e => e.checkVisibility()).map(e => e.innerText)"
+            "s => [...document.querySelectorAll(s)].filter(e => e.checkVisibility()).map(e => e.innerText)"
         )
         return re.sub(r"\s+", " ", " ".join(self.tab.evaluate(script, selector)))
 
@@ -53,7 +53,8 @@ class Page:
         script = """([angle, share]) => {
             const scope = document.getElementById("scope"), [x, y] = [scope.width / 2, scope.height / 2];
             const r = share * (Math.min(x, y) - 30);
-            return [...scope.getContext("2d").getImageData(x + r * Math.sin(angle), y - r * Math.cos(angle), 1, 1).data];
+            const at = [x + r * Math.sin(angle), y - r * Math.cos(angle)];
+            return [...scope.getContext("2d").getImageData(...at, 1, 1).data];
         }"""
         return self.tab.evaluate(script, [math.radians(azimuth_deg), share])[:3]
 
@@ -199,10 +200,12 @@ def test_a_hung_page_covers_itself_and_then_skips_to_the_newest(script, page):
     session.send("Page.startScreencast", {"maxWidth": 128})
     eventually(lambda: page.text("h1") and screens)
     hang = """() => new Promise((done) => {
-        const before = Number(document.body.dataset.seq), end = Date.now() + 3000, shown = [];
+        const before = Number(document.body.dataset.seq), end = Date.now() + 3000;
         while (Date.now() < end);
         new MutationObserver((_, observer) => {
-            if (document.body.dataset.feed === "current") done([before, Number(document.body.dataset.seq)]), observer.disconnect();
+            if (document.body.dataset.feed !== "current") return;
+            observer.disconnect();
+            done([before, Number(document.body.dataset.seq)]);
         }).observe(document.body, { attributes: true });
     })"""
     before, after = page.tab.evaluate(hang)

@@ -220,7 +220,7 @@ def test_a_child_server_is_humble_comes_back_and_dies_with_its_parent(script):
         os.kill(first := eventually(child), signal.SIGKILL)
         with closing(Web(url)) as web:
             assert web.viewer().snapshot() and child() != first
-        assert os.getpriority(os.PRIO_PROCESS, child()) == min(os.nice(0) + 10, 19)
+        assert os.getpriority(os.PRIO_PROCESS, child()) == max(os.nice(0), 10)
         parent.kill()
         assert parent.stdout.read() == ""  # the child holds this pipe too
 

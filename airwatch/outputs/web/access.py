@@ -21,7 +21,7 @@ class Gate:
         self._local = settings.on_loopback and not settings.hosts
         machine = () if self._local else (socket.gethostname(), f"{socket.gethostname()}.local")
         self._names = {name.lower().removesuffix(".") for name in ("localhost", *machine, *settings.hosts)}
-        self._token = settings.token_file and _read_token(settings.token_file).encode()
+        self._token = _read_token(settings.token_file).encode() if settings.token_file else None
 
     def knows_host(self, host: str) -> bool:
         """Another site can point its own name at this machine (DNS rebinding), but cannot pose as an address."""

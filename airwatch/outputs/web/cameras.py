@@ -69,11 +69,11 @@ class _Camera:
                 self.frame = Frame(jpeg, seen, look and look.coverage, captured_s)
 
     def _read(self, ring: str | None) -> Sample | None:
-        if (self._feed.run_id, ring) != self._source:
+        if (self._feed.run_id, ring) != self._source or (self._ring and self._ring.replaced):
             self.close()
             self._source = self._feed.run_id, ring
         if ring is None or "/" in ring:  # the daemon's own rings have plain names
-            self.problem = "This run shares no pictures."
+            self.problem = "There are no pictures now. A replay has them only where they were recorded."
             return None
         try:
             self._ring = self._ring or RingReader(ring)

@@ -72,4 +72,4 @@ def _colour_depth(depth_m: Array) -> Array:
     """Near is bright, and black is no measurement."""
     nearness = np.log(_FAR_M / np.clip(depth_m, _NEAR_M, _FAR_M)) / np.float32(np.log(_FAR_M / _NEAR_M))
     levels = np.nan_to_num(nearness * 205 + 50).astype(np.uint8)
-    return cv2.applyColorMap(levels, cv2.COLORMAP_BONE)
+    return np.asarray(cv2.applyColorMap(levels, cv2.COLORMAP_BONE))

@@ -99,7 +99,7 @@ def _end_with_parent() -> None:
 
 def _run_as_child(orders: str, descriptor: str) -> None:
     with suppress(PermissionError):  # a service's sandbox may forbid it
-        os.nice(_NICENESS)
+        os.nice(max(_NICENESS - os.nice(0), 0))  # the service itself runs above normal
     threading.Thread(target=_end_with_parent, daemon=True).start()
     try:
         run = _prepare(msgspec.json.decode(orders, type=Orders, dec_hook=lambda _, text: Path(text)))

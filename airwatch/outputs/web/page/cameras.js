@@ -53,6 +53,7 @@ class Tile {
     if (link !== this.#link) return bitmap?.close();
     this.#problem = head.problem;
     if (bitmap) this.#show({ bitmap, marks: head.marks, coverage: head.coverage }, shifted(answeredAt, -head.age_s));
+    else if (head.age_s == null) this.#show(null, null);
   }
 
   #show(frame, capturedAt) {
