@@ -29,7 +29,7 @@ class Script:
     def reset(self):
         self.tracks, self.alerts, self.advice, self.own = [track_at(1, (0, 1500, -300))], [], None, LEVEL
         self.alerting, self.reasons, self.state, self.extras = "full", [], "ok", []
-        self.silent = self.frozen = False
+        self.silent = self.frozen = self.unexamined = False
         self.ring_name, self.skew_ns = self.ring.path.name, 0
         self.image = np.tile(np.arange(64, dtype=np.uint16) * 10 + 7000, (48, 1))
 
@@ -40,6 +40,7 @@ class Script:
         yield Health(t_ns=t_ns, healthy=True, sensors=[camera], uptime_s=1)
         if not self.frozen:
             self.ring.write(t_ns + self.skew_ns, self.image)
+        if not self.frozen and not self.unexamined:
             seen = Detection(
                 box=(16, 12, 8, 6), label="bird", score=1, direction_body=(1, 0, 0), sigma_rad=0, size_rad=0
             )

@@ -129,6 +129,17 @@ def test_a_viewer_gets_the_picture_and_a_frame_with_its_own_marks(web):
     assert head["marks"] == [{"box": [0.25, 0.25, 0.125, 0.125], "label": "bird", "cued": False}]
 
 
+def test_frames_go_on_without_marks_when_their_engine_hangs(script, web):
+    viewer = web.viewer()
+    viewer.snapshot()
+    camera = web.viewer("feed/nose")
+    eventually(lambda: camera.ask()[0].get("marks"))
+    script.unexamined = True
+    eventually(lambda: (answer := camera.ask())[1] and answer[0]["marks"] is None)
+    script.unexamined = False
+    eventually(lambda: camera.ask()[0].get("marks"))
+
+
 def test_a_ring_is_open_only_while_someone_looks(script, web):
     def attached():
         return script.ring.path.name in Path(f"/proc/{script.server.pid}/maps").read_text()

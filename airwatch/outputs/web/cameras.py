@@ -2,12 +2,12 @@
 
 import asyncio
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from airwatch.core.clock import MS, SECOND
+from airwatch.core.clock import SECOND
 from airwatch.core.errors import DeviceError
 from airwatch.core.messages import Coverage
 from airwatch.core.ring import RingReader
@@ -17,10 +17,10 @@ from airwatch.outputs.web.frames import Mark, marks, to_jpeg
 from airwatch.outputs.web.pictures import HEARTBEAT_S
 
 _KINDS = frozenset({"thermal", "visible", "smoke", "depth"})
-_PERIOD_S = 0.1
-_POLL_S = 0.02
-_ENGINE_S = 0.2  # how long a frame waits for its detections
-_SAME_SCENE_NS = 70 * MS  # a late engine skips frames; the marks of a neighbour still fit
+_PERIOD_S = 0.09
+_POLL_S = 0.015
+_ENGINE_S = 1.0  # with no frame examined for this long, frames are shown without marks
+_HELD_FRAMES, _HELD_BYTES = 32, 64 << 20
 _ELSEWHERE = "Pictures are only to be had on the daemon's machine, as its user or group."
 
 
@@ -32,13 +32,13 @@ class Frame(NamedTuple):
 
 
 class _Camera:
-    """Shared by all who watch one sensor."""
+    """Shared by all who watch one sensor. It holds frames back until one's own detections arrive."""
 
     def __init__(self, feed: Feed, name: str) -> None:
         self._feed, self._name = feed, name
         self._ring: RingReader | None = None
         self._source: tuple[str, str | None] = ("", None)  # the run, and its ring
-        self._proven = False
+        self._held = deque[tuple[Sample, float]]()  # each with its time of capture
         self._busy, self._due_s = asyncio.Lock(), 0.0
         self.frame: Frame | None = None
         self.problem: str | None = None
@@ -46,50 +46,59 @@ class _Camera:
     def close(self) -> None:
         if self._ring:
             self._ring.close()
-        self._ring, self._proven, self.frame = None, False, None
+        self._ring = self.frame = None
+        self._held.clear()
 
     async def refresh(self) -> None:
-        """Take the newest frame, if one is due."""
-        if self._busy.locked() or time.monotonic() < self._due_s:
+        sensor = self._feed.sensors.get(self._name)
+        if sensor is None or self._busy.locked() or time.monotonic() < self._due_s:
             return
         async with self._busy:
-            sensor, snapshot = self._feed.sensors.get(self._name), self._feed.snapshot
-            if not (sensor and snapshot and (sample := self._read(sensor.ring))):
-                return
-            self._due_s = time.monotonic() + _PERIOD_S
-            captured_s = min(
-                snapshot.sent_s + (sample.t_ns - snapshot.message.t_ns) / SECOND, time.monotonic()
-            )
-            look = await self._look_at(sample)
-            # Another daemon's ring can have the same name, if ours is on another machine or a replay.
-            self._proven |= look is not None and look.seen.t_ns == sample.t_ns
-            if self._proven:
+            self._attach(sensor.ring)
+            self._hold_newest()
+            if chosen := self._choose():
+                sample, captured_s, look = chosen
+                self._due_s = captured_s + _PERIOD_S
                 jpeg = await asyncio.to_thread(to_jpeg, sample.data, sensor.kind)
                 seen = marks(sample.data, sensor.kind, look) if look else None
-                self.frame = Frame(jpeg, seen, look and look.coverage, captured_s)
+                self.frame = Frame(jpeg, seen, look.coverage if look else None, captured_s)
 
-    def _read(self, ring: str | None) -> Sample | None:
+    def _attach(self, ring: str | None) -> None:
         if (self._feed.run_id, ring) != self._source or (self._ring and self._ring.replaced):
             self.close()
             self._source = self._feed.run_id, ring
         if ring is None or "/" in ring:  # the daemon's own rings have plain names
             self.problem = "There are no pictures now. A replay has them only where they were recorded."
-            return None
+            return
         try:
-            self._ring = self._ring or RingReader(ring)
+            self._ring, self.problem = self._ring or RingReader(ring), None
         except DeviceError:
             self.problem, self._due_s = _ELSEWHERE, time.monotonic() + 1
-            return None
-        self.problem = None
-        return self._ring.read_newest()
 
-    async def _look_at(self, sample: Sample) -> Look | None:
-        def looks() -> list[Look]:
-            return [*self._feed.looks.get(self._name, ())]
+    def _hold_newest(self) -> None:
+        if self._ring and (snapshot := self._feed.snapshot) and (sample := self._ring.read_newest()):
+            captured_s = snapshot.sent_s + (sample.t_ns - snapshot.message.t_ns) / SECOND
+            self._held.append((sample, min(captured_s, time.monotonic())))
+            while len(self._held) > min(max(_HELD_BYTES // sample.data.nbytes, 2), _HELD_FRAMES):
+                self._held.popleft()
 
-        await self._feed.until(lambda: any(look.seen.t_ns >= sample.t_ns for look in looks()), _ENGINE_S)
-        nearest = min(looks(), key=lambda look: abs(look.seen.t_ns - sample.t_ns), default=None)
-        return nearest if nearest and abs(nearest.seen.t_ns - sample.t_ns) <= _SAME_SCENE_NS else None
+    def _choose(self) -> tuple[Sample, float, Look | None] | None:
+        """The newest frame that its engine has examined; or, if the engine has fallen silent, just the newest.
+
+        The first frame must be an examined one. That shows that the ring is this daemon's, and not one of the
+        same name on this machine while the daemon is on another.
+        """
+        looks = {look.seen.t_ns: look for look in self._feed.looks.get(self._name, ())}
+        examined = [index for index, (sample, _) in enumerate(self._held) if sample.t_ns in looks]
+        if examined:
+            sample, captured_s = [self._held.popleft() for _ in range(examined[-1] + 1)][-1]
+            return sample, captured_s, looks[sample.t_ns]
+        if self.frame and self._held:
+            sample, captured_s = self._held[-1]
+            patience_s = _PERIOD_S if self.frame.marks is None else _ENGINE_S
+            if captured_s - self.frame.captured_s >= patience_s:
+                return sample, captured_s, None
+        return None
 
 
 class CameraView:

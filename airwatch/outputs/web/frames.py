@@ -71,5 +71,5 @@ def _shares(box: Box, width: int, height: int) -> Box:
 def _colour_depth(depth_m: Array) -> Array:
     """Near is bright, and black is no measurement."""
     nearness = np.log(_FAR_M / np.clip(depth_m, _NEAR_M, _FAR_M)) / np.float32(np.log(_FAR_M / _NEAR_M))
-    levels = np.nan_to_num(nearness * 205 + 50).astype(np.uint8)
+    levels = np.nan_to_num(nearness**0.6 * 185 + 70).astype(np.uint8)
     return np.asarray(cv2.applyColorMap(levels, cv2.COLORMAP_BONE))

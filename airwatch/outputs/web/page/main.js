@@ -15,7 +15,7 @@ import { drawScope } from "./scope.js";
 import { drawSky } from "./sky.js";
 import { play, toggleSound } from "./sound.js";
 import { Trails } from "./trails.js";
-import { LEVELS, MODES, faultWords } from "./words.js";
+import { LEVELS, MODES, distance, faultWords } from "./words.js";
 
 const TICK_S = 0.2;
 const FROZEN_MS = 2000;
@@ -106,6 +106,7 @@ function showDisplay(scene, at) {
   fill(byId("legend"), panels.legend(scene));
   fill(byId("unplaced"), panels.unplaced(scene));
   fill(byId("orientation"), isNorthUp(scene.snapshot) ? "North up" : "Nose up");
+  fill(byId("range"), distance(range.metres));
   byId("auto-range").setAttribute("aria-pressed", range.automatic);
   places = drawScope(byId("scope"), scene);
   drawSky(byId("sky"), scene);

@@ -20,11 +20,10 @@ export function drawScope(canvas, scene) {
     drawLanding(pen, plan, scene.landing);
     drawLeader(pen, plan, scene.leader);
   }
-  pen.reserve(plan.centre, 12);
-  const places = drawTraffic(pen, plan, scene);
   const own = scene.view.nose == null ? circle(plan.centre, 7) : arrowhead(plan.centre, scene.view.nose - plan.up, 13);
   pen.draw(own, { fill: colours.coverage, stroke: colours.panel, width: 2 });
-  return places;
+  pen.reserve(plan.centre, 12);
+  return drawTraffic(pen, plan, scene);
 }
 
 /** All is hatched but what a working sensor searched at own level. Sky searched only higher or lower is outlined. */
@@ -43,7 +42,9 @@ function drawCoverage(pen, plan, { searched, snapshot }) {
   }
   const words = blind ? "ALERTING UNAVAILABLE" : snapshot.mode === "live" ? "" : snapshot.mode.toUpperCase();
   const style = { colour: blind ? colours.warning : colours.mode, size: Math.round(plan.radius / 10), weight: 700 };
-  pen.text(words, plan.polar(plan.up + TAU / 2, 0.72 * plan.radius), style);
+  const at = plan.polar(plan.up + TAU / 2, 0.66 * plan.radius);
+  pen.text(words, at, style);
+  pen.reserve(at, 0.35 * style.size * words.length, words ? style.size / 2 : 0);
 }
 
 function drawScale(pen, plan, { view, range }) {
@@ -60,11 +61,9 @@ function drawScale(pen, plan, { view, range }) {
     pen.text(words, plan.polar(azimuth, radius + 21), { ...style, halo: null });
   }
   pen.draw(rose, { stroke: colours.grid, width: 1.5 });
-  for (const share of [0.5, 1]) {
-    const at = plan.polar(plan.up - 0.375 * TAU, share * radius - 16);
-    pen.text(distance(share * range.metres), at, { size: 14 });
-    pen.reserve(at, 22, 8);
-  }
+  const at = plan.polar(plan.up - 0.375 * TAU, radius / 2);
+  pen.text(distance(range.metres / 2), at, { colour: colours.muted });
+  pen.reserve(at, 20, 8);
 }
 
 /** On the rim: thin green for headings that stay clear, thick amber for the rest, and the course to fly. */

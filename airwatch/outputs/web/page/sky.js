@@ -47,7 +47,7 @@ export function drawSky(canvas, { view, searched, range, contacts, selected }) {
     const ray = contact.ray && view.take(contact.frame, contact.ray);
     if (!ray) continue;
     const [azimuth, elevation] = angles(ray);
-    const at = place(wrap(azimuth - view.up), Math.min(Math.max(elevation, -0.9 * TOP), 0.9 * TOP));
+    const at = place(wrap(azimuth - view.up), Math.min(Math.max(elevation, -0.82 * TOP), 0.82 * TOP));
     if (contact.level || contact.id === selected || shown.length < MAX_DETAILED) shown.push([contact, at]);
     else diamond(at, 2, small);
   }

@@ -47,11 +47,11 @@ export function height(contact) {
 }
 
 export function encounter(alert) {
-  const parts = alert.stale ? ["NOT SEEN NOW, predicted"] : [];
+  const parts = alert.stale ? ["NOT SEEN NOW"] : [];
   const inTime = `in ${amount(alert.time_to_closest_s, "s")}`;
   if (alert.time_to_closest_s == null) parts.push("looks close");
   else if (alert.time_to_closest_s === 0) parts.push("not closing");
-  else if (alert.horizontal_miss_m == null) parts.push(`growing, passes ${inTime}`);
+  else if (alert.horizontal_miss_m == null) parts.push(`${alert.stale ? "" : "growing, "}passes ${inTime}`);
   else parts.push(`passes ${distance(alert.horizontal_miss_m)} off ${inTime}`);
   if (!alert.altitudes_alike) parts.push("height unsure");
   else if (alert.vertical_miss_m != null) {
@@ -67,13 +67,13 @@ export function adviceWords(advice) {
   const verb = Math.abs(turn) > 2 ? `Turn ${turn > 0 ? "right" : "left"} to` : advice.action === "maintain" ? "Maintain" : "Fly";
   const course = advice.heading_rad == null ? "Hover" : `${verb} ${compass(advice.heading_rad)}`;
   const rate = amount(Math.abs(advice.climb_mps), "m/s", 1);
-  const order = `${course}, ${advice.climb_mps ? `${advice.climb_mps > 0 ? "climb" : "descend"} ${rate}` : "level"}`;
+  const order = `${course}, ${advice.climb_mps ? `${advice.climb_mps > 0 ? "climb" : "descend"} ${rate}` : "stay level"}`;
   const notes = [
     advice.heading_rad != null && `at ${amount(advice.speed_mps, "m/s")}`,
     advice.searched === false && "into sky that is NOT SEARCHED",
   ].filter(Boolean).join(", ");
-  if (advice.action === "no_clear_option") return ["NO CLEAR OPTION", `Least dangerous: ${order} ${notes}`];
-  return [order, `Advice${notes && `: ${notes}`}`];
+  if (advice.action === "no_clear_option") return ["NO CLEAR OPTION", `Least dangerous: ${[order, notes].filter(Boolean).join(", ")}`];
+  return [order, notes];
 }
 
 export function faultWords(fault, ageS, problem) {
