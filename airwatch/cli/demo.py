@@ -28,7 +28,8 @@ def demo(
     ----------
     scenario
         `traffic`: aircraft, by thermal camera and ADS-B. `swarm`: three drones, by depth camera.
-        `formation`: flying behind a leader, by colour camera and gimbal.
+        `formation`: flying behind a leader, by colour camera and gimbal. `landing`: an approach from 2.5 km
+        to a smoke grenade.
     duration
         Stop after this many seconds of flight.
     bind

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from airwatch.cli.text import Connect, Json, print_message, printable
 from airwatch.client import Client, StaleError
-from airwatch.core.messages import DEFAULT_ENDPOINT, TOPICS, Gimbal, Health, Leader, Message, Tracks
+from airwatch.core.messages import DEFAULT_ENDPOINT, TOPICS, Gimbal, Health, Landing, Leader, Message, Tracks
 
 
 def tail(*topic: str, connect: Connect = DEFAULT_ENDPOINT, json: Json = False) -> None:
@@ -14,7 +14,7 @@ def tail(*topic: str, connect: Connect = DEFAULT_ENDPOINT, json: Json = False) -
     Parameters
     ----------
     topic
-        Any of tracks, alerts, detections, ownship, leader, gimbal and health.
+        Any of tracks, alerts, detections, ownship, leader, gimbal, landing and health.
     """
     follow(connect, topic, json)
 
@@ -23,7 +23,9 @@ def follow(
     endpoint: str, topics: Sequence[str], json: bool, going: Callable[[], bool] = lambda: True
 ) -> None:
     """Show what arrives, until interrupted or until `going` is false."""
-    wanted = topics or (TOPICS if json else [Health.topic, Tracks.topic, Leader.topic, Gimbal.topic])
+    wanted = topics or (
+        TOPICS if json else [kind.topic for kind in (Health, Tracks, Leader, Gimbal, Landing)]
+    )
     # Health is passed on as well, so that `going` is asked even while the wanted topics are quiet.
     with Client(endpoint, {*wanted, Health.topic}) as client, suppress(KeyboardInterrupt):
         events = _events(client, going)
@@ -51,26 +53,31 @@ def _events(client: Client, going: Callable[[], bool]) -> Iterator[Message | Sta
 def _show_view(events: Iterator[Message | StaleError]) -> None:
     from rich.console import Console, Group
     from rich.live import Live
+    from rich.text import Text
 
     from airwatch.cli.formation_view import formation_line
+    from airwatch.cli.landing_view import landing_lines
     from airwatch.cli.view import render, render_silence
 
     console, health, due_s = Console(), None, 0.0
     formation: dict[str, Leader | Gimbal] = {}
+    landing: list[Text] = []
     with Live(console=console, auto_refresh=False) as live:
         for event in events:
             if isinstance(event, StaleError):
-                view, health = render_silence(str(event)), None
+                view, health, landing = render_silence(str(event)), None, []
                 formation.clear()
             elif isinstance(event, Leader | Gimbal):
                 formation[event.sensor if isinstance(event, Gimbal) else ""] = event
                 continue
+            elif isinstance(event, Landing):
+                landing = landing_lines(event)
+                continue
             elif isinstance(event, Tracks) and health and time.monotonic() >= due_s:
-                rows = max(
-                    console.height - 9 - len(formation) - len(health.sensors) - len(event.alerting_reasons), 3
-                )
+                others = len(formation) + len(landing) + len(health.sensors) + len(event.alerting_reasons)
+                rows = max(console.height - 9 - others, 3)
                 view = render(health, event, rows if console.is_terminal else None)
-                view = Group(view, *map(formation_line, formation.values()))
+                view = Group(view, *map(formation_line, formation.values()), *landing)
                 due_s = time.monotonic() + (0.2 if console.is_terminal else 1.0)
             else:
                 health = event if isinstance(event, Health) else health

@@ -11,14 +11,14 @@ from airwatch.cli.text import printable
 from airwatch.core.messages import Advice, Alert, Health, OwnshipState, SensorHealth, Track, Tracks
 
 _STYLES = {"ok": "green", "full": "green", "degraded": "yellow", "ended": "dim"}
-_BAD = "bold white on red"
+BAD = "bold white on red"
 _LEVELS = ("", "preventive", "corrective", "WARNING")
 _MAX_ALERTS = 4
 
 
 def render(health: Health, snapshot: Tracks, max_tracks: int | None = None) -> RenderableType:
     heading = Text(f"airwatch  {printable(health.mode)}  up {health.uptime_s:.0f} s  alerting ")
-    heading.append(snapshot.alerting.upper(), _STYLES.get(snapshot.alerting, _BAD))
+    heading.append(snapshot.alerting.upper(), _STYLES.get(snapshot.alerting, BAD))
     notes = [
         Text(f"  {printable(note)}", "yellow") for note in (*snapshot.alerting_reasons, *health.warnings)
     ]
@@ -52,7 +52,7 @@ def render(health: Health, snapshot: Tracks, max_tracks: int | None = None) -> R
 
 
 def render_silence(problem: str) -> RenderableType:
-    return Group(Text(" NO DATA: traffic is unknown ", _BAD), Text(printable(problem)))
+    return Group(Text(" NO DATA: traffic is unknown ", BAD), Text(printable(problem)))
 
 
 def _alert_lines(alerts: list[Alert]) -> list[Text]:
@@ -85,19 +85,19 @@ def _advice_lines(advice: Advice | None) -> list[Text]:
     if advice is None:
         return []
     if advice.climb_mps is None:
-        return [Text("advice  none can be given without own attitude and velocity", _BAD)]
+        return [Text("advice  none can be given without own attitude and velocity", BAD)]
     turn_deg = round(math.degrees(advice.turn_rad or 0))
     turn = f"turn {'right' if turn_deg > 0 else 'left'} to" if abs(turn_deg) > 2 else "fly"
-    course = f"{turn} {_compass(advice.heading_rad)} at {_number(advice.speed_mps, ' m/s')}"
+    course = f"{turn} {compass(advice.heading_rad)} at {_number(advice.speed_mps, ' m/s')}"
     climb = f"{'climb' if advice.climb_mps > 0 else 'descend'} {abs(advice.climb_mps):.1f} m/s"
     words = f"{'hover' if advice.heading_rad is None else course}, {climb if advice.climb_mps else 'level'}"
     if advice.action == "no_clear_option":
-        return [Text(f"NO CLEAR OPTION  safest: {words}", _BAD)]
+        return [Text(f"NO CLEAR OPTION  safest: {words}", BAD)]
     return [Text(f"advice  {'maintain: ' * (advice.action == 'maintain')}{words}", "bold")]
 
 
 def _level(level: int) -> Text:
-    return Text(_LEVELS[min(level, 3)], _BAD if level >= 3 else "yellow")
+    return Text(_LEVELS[min(level, 3)], BAD if level >= 3 else "yellow")
 
 
 def _table(columns: str, rows: Iterable[list[str | Text]]) -> Table:
@@ -108,7 +108,7 @@ def _table(columns: str, rows: Iterable[list[str | Text]]) -> Table:
 
 
 def _sensor_row(sensor: SensorHealth) -> list[str | Text]:
-    state = Text(sensor.state, _STYLES.get(sensor.state, _BAD))
+    state = Text(sensor.state, _STYLES.get(sensor.state, BAD))
     dropped = _number(sensor.counters.get("dropped"), "")
     return [sensor.name, sensor.kind, state, _number(sensor.rate_hz, " Hz"), dropped, sensor.backend or ""]
 
@@ -132,7 +132,7 @@ def _pose_line(own: OwnshipState | None) -> str:
         return "own-ship  unknown"
     position = "no position" if own.lat_deg is None else f"{own.lat_deg:.5f} {own.lon_deg:.5f}"
     attitude = (
-        f"heading {_compass(own.yaw_rad)}  roll {_degrees(own.roll_rad)}  pitch {_degrees(own.pitch_rad)}"
+        f"heading {compass(own.yaw_rad)}  roll {_degrees(own.roll_rad)}  pitch {_degrees(own.pitch_rad)}"
     )
     return f"own-ship  {position}  {_number(own.alt_msl_m, ' m MSL')}  {attitude}"
 
@@ -146,8 +146,8 @@ def _degrees(angle_rad: float | None) -> str:
 
 
 def _bearing(angle_rad: float | None, frame: str | None) -> str:
-    return f"{_degrees(angle_rad)} rel" if frame == "body" and angle_rad is not None else _compass(angle_rad)
+    return f"{_degrees(angle_rad)} rel" if frame == "body" and angle_rad is not None else compass(angle_rad)
 
 
-def _compass(angle_rad: float | None) -> str:
+def compass(angle_rad: float | None) -> str:
     return "-" if angle_rad is None else f"{round(math.degrees(angle_rad)) % 360:03d}°"

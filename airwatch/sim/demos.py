@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 
+from airwatch.sim.landing import emulate_landing
 from airwatch.sim.payload import emulate, render_signals
 from airwatch.sim.scenarios import SCENARIOS
 from airwatch.sim.swarm import emulate_swarm
@@ -14,4 +15,8 @@ def _traffic() -> Iterator[str]:
         yield payload.sensor_tables
 
 
-DEMOS: dict[str, Callable[[], AbstractContextManager[str]]] = {"traffic": _traffic, "swarm": emulate_swarm}
+DEMOS: dict[str, Callable[[], AbstractContextManager[str]]] = {
+    "traffic": _traffic,
+    "swarm": emulate_swarm,
+    "landing": emulate_landing,
+}

@@ -1,0 +1,1 @@
+"""Rendered approaches to a smoke-marked site."""
