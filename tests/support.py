@@ -2,6 +2,7 @@
 
 import json
 import mmap
+import os
 import re
 import subprocess
 import sys
@@ -90,6 +91,11 @@ class Daemon:
     def resident_mb(self):
         pages = int(Path(f"/proc/{self.process.pid}/statm").read_text().split()[1])
         return pages * mmap.PAGESIZE / 1e6
+
+    @property
+    def cpu_s(self):
+        user, system = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+        return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
 @contextmanager

@@ -1,8 +1,6 @@
 """Opening the user's files, with an error that says what is wrong."""
 
 import os
-import zipfile
-import zlib
 from pathlib import Path
 from typing import Any
 
@@ -53,5 +51,5 @@ def read_numpy(path: Path) -> Any:
     try:
         loaded = np.load(path, allow_pickle=False)
         return loaded if isinstance(loaded, np.ndarray) else dict(loaded)
-    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error):
+    except Exception:  # a damaged header can raise nearly anything
         raise InputError(f"{path} is not a whole NumPy file of numbers; save it with numpy.save.") from None
