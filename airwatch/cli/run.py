@@ -1,5 +1,7 @@
 import logging
+import os
 import signal
+import threading
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Annotated
@@ -30,7 +32,9 @@ def run(
         from airwatch.daemon.lockstep import run_lockstep
         from airwatch.daemon.outputs import open_outputs
 
-        if not demo:  # there may be no subscriber to tell that a sensor is blind
+        if demo:
+            threading.Thread(target=_stop_with_parent, daemon=True).start()
+        else:  # there may be no subscriber to tell that a sensor is blind
             logging.getLogger("airwatch.daemon.health").setLevel(logging.DEBUG)
         settings = load_config(config)
         if fast:
@@ -39,3 +43,9 @@ def run(
                 pass
         else:
             run_live(settings, "demo" if demo else "live")
+
+
+def _stop_with_parent() -> None:
+    """A demo holds our standard input open for as long as it lives, however it dies."""
+    os.read(0, 1)
+    os.kill(os.getpid(), signal.SIGTERM)

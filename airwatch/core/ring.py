@@ -10,12 +10,12 @@ import math
 import mmap
 import os
 import struct
-import zlib
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
 import numpy as np
+from zlib_ng.zlib_ng import crc32  # the same sum as zlib's, eight times as fast
 
 from airwatch.core.arrays import Array
 from airwatch.core.errors import AirwatchError, DeviceError, InputError
@@ -109,7 +109,7 @@ class RingWriter(_Ring):
             )
         payload = np.ascontiguousarray(data).reshape(-1).view(np.uint8)
         header = _SLOT.pack(self.written, t_ns, dtype, data.ndim, *(*data.shape, 0, 0)[:3])
-        header += _CRC.pack(zlib.crc32(payload.data, zlib.crc32(header)))
+        header += _CRC.pack(crc32(payload.data, crc32(header)))
         offset = self._offset(self.written)
         self._memory[offset + _HEADER_BYTES : offset + _HEADER_BYTES + len(payload)] = payload.data
         self._memory[offset : offset + len(header)] = header
@@ -173,7 +173,7 @@ class RingReader(_Ring):
         if size > self.slot_bytes:
             return None
         payload = np.frombuffer(self._memory, np.uint8, size, offset + _HEADER_BYTES).copy()
-        if _CRC.pack(zlib.crc32(payload.data, zlib.crc32(header[: _SLOT.size]))) != header[_SLOT.size :]:
+        if _CRC.pack(crc32(payload.data, crc32(header[: _SLOT.size]))) != header[_SLOT.size :]:
             return None
         return Sample(t_ns, payload.view(_DTYPES[dtype]).reshape(shape[:dimensions]), seq)
 

@@ -24,6 +24,7 @@ from airwatch.core.settings.publish import PublishSettings
 from airwatch.core.settings.reading import convert_table, parse_toml, resolve_path
 from airwatch.core.settings.record import RecordSettings
 from airwatch.core.settings.tracking import TrackingSettings
+from airwatch.core.settings.web import WebSettings
 from airwatch.daemon.mounting import (
     check_shared_output,
     complete_gimbals,
@@ -47,6 +48,7 @@ class Config(Table, kw_only=True, frozen=True):
     leader: LeaderSettings | None = None
     landing: LandingSettings = LandingSettings()
     record: RecordSettings | None = None
+    web: WebSettings | None = None
     mavlink: MavlinkSettings | None = None
     gdl90: Gdl90Settings | None = None
 

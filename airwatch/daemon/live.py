@@ -86,6 +86,10 @@ class _Daemon:
                 source = channel.source
                 assert isinstance(source, PacedDevice) and isinstance(source.camera, SharedCamera)
                 self._inlets[owner].sharers.append(source.camera)
+        if config.web:
+            from airwatch.outputs.web.process import serve_in_child
+
+            log.info("The page is at %s", held.enter_context(serve_in_child(config.web, config.publish.bind)))
         gc.freeze()  # or each full collection walks numba's objects, for tens of milliseconds
         log.info("Publishing on %s.", config.publish.bind)
 

@@ -41,7 +41,7 @@ def start_daemon(
         )
         config.write_text(f"{sensor_tables}[publish]\n{addresses}")
         command = [sys.executable, "-P", "-m", "airwatch", "run", "--demo", "--config", str(config)]
-        with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL) as daemon:
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as daemon:
             try:
                 _await_start(daemon, endpoint, f"ipc://{folder}/commands")
                 yield daemon, endpoint
