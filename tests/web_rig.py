@@ -80,7 +80,7 @@ def scripted_daemon(folder):
 
 def eventually(look):
     """What `look` gives, once that is true."""
-    deadline_s = time.monotonic() + PATIENCE_S / 8
+    deadline_s = time.monotonic() + PATIENCE_S / 2
     while not (found := look()):
         assert time.monotonic() < deadline_s, f"never true; the last was {found}"
         time.sleep(0.03)

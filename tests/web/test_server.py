@@ -251,7 +251,9 @@ def flood_and_stall(url):
 
 @pytest.mark.parametrize("snapshots", [12, pytest.param(600, marks=pytest.mark.soak)])
 def test_a_stalled_browser_delays_no_one_and_skips_to_the_newest(tmp_path, snapshots):
-    tables = '[sensors.pose]\nkind = "ins"\nsource = "fixed"\nlat_deg = 47\nlon_deg = 8\nalt_ellipsoid_m = 500\n'
+    tables = (
+        '[sensors.pose]\nkind = "ins"\nsource = "fixed"\nlat_deg = 47\nlon_deg = 8\nalt_ellipsoid_m = 500\n'
+    )
     with (
         running_daemon(tmp_path, tables) as daemon,
         web_server(daemon.endpoint) as (server, url),

@@ -92,7 +92,10 @@ def _measure(browser: Any, count: int, duration_s: float) -> Iterator[Figure]:
         page.goto(url)
         time.sleep(_SETTLING_S)
         page.evaluate(_NOTE_DRAWN)
+        session = page.context.new_cdp_session(page)
+        session.send("Performance.enable", {"timeDomain": "threadTicks"})
         cores = _cores(server.pid, duration_s)
+        metrics = {each["name"]: each["value"] for each in session.send("Performance.getMetrics")["metrics"]}
         drawn_ms = [*page.evaluate("drawn").items()][1:]  # the first may be an old one, drawn again
         memory_mb = usage(server.pid)[1]
     delays_ms = [at_ms - payload.sent_ms[int(seq)] for seq, at_ms in drawn_ms]
@@ -101,6 +104,9 @@ def _measure(browser: Any, count: int, duration_s: float) -> Iterator[Figure]:
     yield Figure(f"{name}, sent to drawn, median", round(median_ms, 1), "ms")
     yield figure(f"{name}, sent to drawn, 99th percentile", worst_ms, "ms", "<=", 100)
     yield Figure(f"{name}, pictures drawn", round(len(delays_ms) / duration_s, 1), "Hz")
+    yield Figure(
+        f"{name}, page's thread for each", round(1e3 * metrics["TaskDuration"] / len(delays_ms), 1), "ms"
+    )
     yield Figure(f"{name}, server with one viewer", round(cores, 3), "cores")
     yield Figure(f"{name}, server with none", round(idle, 3), "cores")
     yield Figure(f"{name}, server's memory", round(memory_mb), "MB")

@@ -16,6 +16,7 @@ _Message = TypeVar("_Message", bound=Message, covariant=True)
 SUBSCRIBED = ("tracks", "detections", "health", "leader", "gimbal", "landing")
 _LOOKS_KEPT = 16  # for each camera: a quarter of a second at 60 Hz
 _RETRY_S = 0.5
+_CATCH_UP_S = 0.2
 _SILENT = "The daemon at {} sends nothing. Check that it is running."
 
 
@@ -67,7 +68,7 @@ class Feed:
                 self._forget("")
 
     async def until(self, condition: Callable[[], bool], timeout_s: float) -> None:
-        """Wait for a snapshot after which the condition holds, or else for the time to pass."""
+        """Wait for a message after which the condition holds, or else for the time to pass."""
         with suppress(TimeoutError):
             async with asyncio.timeout(timeout_s):
                 while not condition():
@@ -82,12 +83,22 @@ class Feed:
         async with client:
             while True:
                 try:
-                    self._keep(await client.receive())
-                    await asyncio.sleep(0)  # or a backlog would shut the browsers out
+                    await self._catch_up(client)
                 except AirwatchError as error:
                     silent = type(error) is StaleError  # its text gives a time, which would go out of date
                     self.problem = _SILENT.format(client.endpoint) if silent else str(error)
                     await asyncio.sleep(0 if silent else _RETRY_S)
+
+    async def _catch_up(self, client: AsyncClient) -> None:
+        """Read all that waits before anyone is told, so that a server short of processor time sends the newest."""
+        self._keep(await client.receive())
+        deadline_s = time.monotonic() + _CATCH_UP_S
+        with suppress(StaleError):
+            while time.monotonic() < deadline_s:
+                self._keep(await client.receive(0))
+        self._news.set()
+        self._news.clear()
+        await asyncio.sleep(0)
 
     def _keep(self, update: Update[Message]) -> None:
         message, sent_s = update.message, time.monotonic() - update.age_s
@@ -100,8 +111,6 @@ class Feed:
                 name, seen = self._seen.popitem()
                 coverage = next((each for each in message.coverage if each.sensor == name), None)
                 self.looks.setdefault(name, deque(maxlen=_LOOKS_KEPT)).append(Look(seen, coverage))
-            self._news.set()
-            self._news.clear()
         elif isinstance(message, Health):
             self.health = Heard(message, sent_s)
             self.sensors = {sensor.name: sensor for sensor in message.sensors}

@@ -14,7 +14,7 @@ _PERIOD_S = 0.08  # just under the daemon's longest gap between snapshots
 
 
 class _Shown(msgspec.Struct, omit_defaults=True, gc=False):
-    """What the page uses of a track, rounded: a fifth of the bytes, for a radio link."""
+    """What the page uses of a track, rounded: a third of the bytes, for a radio link."""
 
     id: int
     sources: list[str]

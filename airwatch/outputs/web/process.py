@@ -1,6 +1,7 @@
 """The server as a process: in the foreground, or as the child of a daemon, demo or replay."""
 
 import asyncio
+import gc
 import logging
 import os
 import signal
@@ -22,7 +23,7 @@ from airwatch.outputs.web.access import Gate, listen
 log = logging.getLogger(__name__)
 
 _NICENESS = 10
-_RESTART_S = 2.0
+_RESTART_S = 1.0
 
 
 class Orders(msgspec.Struct, frozen=True):
@@ -82,6 +83,9 @@ def _prepare(orders: Orders) -> Callable[[socket.socket], None]:
     from airwatch.outputs.web.server import Site
 
     site = Site(Gate(orders.settings), Feed(partial(AsyncClient, orders.endpoint, SUBSCRIBED)))
+    # Each snapshot is thousands of short-lived objects. Collecting among them would triple the cost of decoding it.
+    gc.freeze()
+    gc.set_threshold(50_000)
     return lambda listener: uvloop.run(site.serve(listener, _signalled))
 
 

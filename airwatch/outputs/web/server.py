@@ -99,7 +99,8 @@ class Site:
         return web.Response(body=file[0], content_type=file[1], charset="utf-8")
 
     async def _socket(self, request: web.Request) -> web.WebSocketResponse:
-        line = web.WebSocketResponse(compress=False, max_msg_size=_MAX_ASK_BYTES, timeout=1)
+        squeeze = "camera" not in request.match_info  # a JPEG gets no smaller
+        line = web.WebSocketResponse(compress=squeeze, max_msg_size=_MAX_ASK_BYTES, timeout=1)
         await line.prepare(request)
         try:
             async with asyncio.timeout(STALL_S) as patience:

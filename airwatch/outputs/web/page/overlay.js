@@ -7,7 +7,7 @@ import { distance } from "./words.js";
 // Fixed, since they lie on the picture and not on the page.
 const [SEEN, TRACK, LEADER] = ["#3dff8f", "#ffffff", "#ff8bee"];
 const LEVELS = [TRACK, "#ffb81f", "#ffb81f", "#ff4d5a"];
-const MAX_TRACKS = 12;
+const MAX_TRACKS = 8;
 
 export function drawFrame(canvas, frame, kind, contacts) {
   const pen = new Pen(canvas);
@@ -61,6 +61,7 @@ function drawTracks(pen, coverage, kind, contacts, place, boxes) {
     const [at, radius] = box ? [box.at, box.gap + 4] : [[x, y], 12];
     const colour = contact.leader && !contact.level ? LEADER : LEVELS[Math.min(contact.level, 3)];
     named.add(box);
+    pen.reserve(at, radius);
     pen.draw(circle(at, radius), { stroke: "#000", width: 4, alpha: 0.5 });
     pen.draw(circle(at, radius), { stroke: colour, width: contact.level ? 3 : 1.5, dash: seen ? [] : [4, 4] });
     const facts = [contact.label !== "unknown" && contact.label, contact.range_m != null && distance(contact.range_m)];

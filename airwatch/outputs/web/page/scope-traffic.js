@@ -5,7 +5,7 @@ import { circle, colours, polyline } from "./pen.js";
 import { diamond, drawContact, drawSelection, inkOf } from "./symbols.js";
 import { height } from "./words.js";
 
-const MAX_DETAILED = 40; // with a label, a trail and a velocity line; the rest are small symbols
+const MAX_DETAILED = 20; // with a label, a trail and a velocity line; the rest are small symbols
 const LEAST_HALF_ANGLE = 1.2 * DEGREE;
 
 export function drawTraffic(pen, plan, scene) {

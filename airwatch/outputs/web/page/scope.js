@@ -21,9 +21,13 @@ export function drawScope(canvas, scene) {
     drawLeader(pen, plan, scene.leader);
   }
   const own = scene.view.nose == null ? circle(plan.centre, 7) : arrowhead(plan.centre, scene.view.nose - plan.up, 13);
-  pen.draw(own, { fill: colours.coverage, stroke: colours.panel, width: 2 });
+  pen.draw(own, { fill: colours.coverage });
   pen.reserve(plan.centre, 12);
-  return drawTraffic(pen, plan, scene);
+  const places = drawTraffic(pen, plan, scene);
+  // Only its outline lies on top, so that it hides nothing that is close.
+  pen.draw(own, { stroke: colours.panel, width: 4 });
+  pen.draw(own, { stroke: colours.coverage, width: 2 });
+  return places;
 }
 
 /** All is hatched but what a working sensor searched at own level. Sky searched only higher or lower is outlined. */

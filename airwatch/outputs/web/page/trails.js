@@ -3,7 +3,7 @@
 const EARTH_M = 6_371_000;
 const STEP_S = 0.5;
 const MAX_POINTS = 60;
-const MAX_TRAILS = 200; // the first of the contacts; more would only hide the display
+const MAX_TRAILS = 100; // the first of the contacts
 const MAX_GAP_S = 2;
 
 export class Trails {
