@@ -101,8 +101,8 @@ def _measure(browser: Any, count: int, duration_s: float) -> Iterator[Figure]:
     delays_ms = [at_ms - payload.sent_ms[int(seq)] for seq, at_ms in drawn_ms]
     median_ms, worst_ms = np.percentile(delays_ms, (50, 99)).tolist()
     name = f"web: {count} tracks"
-    yield Figure(f"{name}, sent to drawn, median", round(median_ms, 1), "ms")
-    yield figure(f"{name}, sent to drawn, 99th percentile", worst_ms, "ms", "<=", 100)
+    yield Figure(f"{name}, delay: median", round(median_ms, 1), "ms")
+    yield figure(f"{name}, delay: 99th percentile", worst_ms, "ms", "<=", 100)
     yield Figure(f"{name}, pictures drawn", round(len(delays_ms) / duration_s, 1), "Hz")
     yield Figure(
         f"{name}, page's thread for each", round(1e3 * metrics["TaskDuration"] / len(delays_ms), 1), "ms"

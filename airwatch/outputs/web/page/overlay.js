@@ -44,7 +44,9 @@ function hatchUnsearched(pen, rows, place) {
       polygon([place(left, top), place(right, top), place(right, bottom), place(left, bottom)], cells);
     }
   });
-  pen.hatch(cells, "#000", 0.45);
+  // Dark and light, so that it shows on a cold sky as on hot ground.
+  pen.hatch(cells, "#000", 0.4);
+  pen.hatch(cells, "#fff", 0.3, 2);
 }
 
 /** A ring for each track in view, dashed if this kind of camera does not see it. Returns the boxes that they name. */

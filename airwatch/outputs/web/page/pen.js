@@ -42,9 +42,9 @@ export class Pen {
   }
 
   /** Diagonal lines: the one look of sky that is not searched. */
-  hatch(path, colour, alpha = 1) {
+  hatch(path, colour, alpha = 1, shift = 0) {
     const lines = new Path2D();
-    for (let x = 0; x < this.width + this.height; x += 9) polyline([[x, 0], [x - this.height, this.height]], lines);
+    for (let x = shift; x < this.width + this.height; x += 9) polyline([[x, 0], [x - this.height, this.height]], lines);
     this.context.save();
     this.context.clip(path);
     this.draw(lines, { stroke: colour, width: 1.5, alpha });

@@ -45,7 +45,7 @@ export function drawTraffic(pen, plan, scene) {
   }
   for (const { contact, at, always, outside } of shown) {
     const detail = outside ? "beyond range" : contact.offset ? height(contact) : "no range";
-    pen.label([contact.leader ? "LEADER" : contact.name, detail], at, { colour: inkOf(contact), always });
+    pen.label([contact.leader ? "LEADER" : contact.name, detail], at, { colour: inkOf(contact), gap: contact.leader ? 20 : 14, always });
   }
   return places;
 }
