@@ -30,7 +30,8 @@ class Tile {
   update(sensor, contacts, token, at) {
     this.#contacts = contacts;
     const wanted = this.#inSight && !document.hidden && sensor.current;
-    if (wanted) this.#link ??= new Link(`feed/${encodeURIComponent(this.name)}`, token, (...answer) => this.#take(...answer));
+    if (wanted)
+      this.#link ??= new Link(`feed/${encodeURIComponent(this.name)}`, token, (...answer) => this.#take(...answer));
     else this.#disconnect();
     this.#link?.check(at);
     const flag = cameraFlag(sensor, since(this.#capturedAt, at), this.#problem);

@@ -5,7 +5,8 @@ import { plain } from "./words.js";
 
 const QUIET_S = 3; // unmeasured for this long, a track is only predicted
 
-export const nameOf = (thing) => plain(thing.callsign?.trim() || thing.address || thing.icao || `#${thing.track_id ?? thing.id}`);
+export const nameOf = (thing) =>
+  plain(thing.callsign?.trim() || thing.address || thing.icao || `#${thing.track_id ?? thing.id}`);
 
 /** A track's fields, with its `name`, alert `level`, a unit `ray` and an `offset` from own-ship; those two may be null. */
 export function contactsOf(snapshot, leaderId) {

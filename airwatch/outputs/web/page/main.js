@@ -91,7 +91,9 @@ function showState(fault, at) {
 }
 
 function showPanels(scene, at) {
-  const [[leader], [landing], [health], gimbals] = ["leader", "landing", "health", "gimbal"].map((topic) => feed.all(topic, at));
+  const [[leader], [landing], [health], gimbals] = ["leader", "landing", "health", "gimbal"].map((topic) =>
+    feed.all(topic, at),
+  );
   fill(byId("ownship"), scene && panels.ownship(scene.snapshot.ownship, feed.gap(at)));
   fill(byId("conflicts"), scene ? panels.conflicts(scene.snapshot) : panels.noConflictData(feed.snapshot));
   fill(byId("traffic"), panels.traffic(scene));

@@ -59,7 +59,8 @@ function drawTracks(pen, coverage, kind, contacts, place, boxes) {
   for (const [contact, shares] of inView.slice(0, MAX_TRACKS)) {
     const seen = contact.sources.includes(kind) && !contact.predicted;
     const [x, y] = place(...shares);
-    const box = seen && boxes.find((each) => !named.has(each) && Math.hypot(each.at[0] - x, each.at[1] - y) < each.gap + 6);
+    const box =
+      seen && boxes.find((each) => !named.has(each) && Math.hypot(each.at[0] - x, each.at[1] - y) < each.gap + 6);
     const [at, radius] = box ? [box.at, box.gap + 4] : [[x, y], 12];
     const colour = contact.leader && !contact.level ? LEADER : LEVELS[Math.min(contact.level, 3)];
     named.add(box);

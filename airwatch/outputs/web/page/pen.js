@@ -1,6 +1,7 @@
 // A canvas in CSS pixels, with the style sheet's colours.
 
-const NAMES = "panel ink muted unsearched hatch searched coverage grid good caution warning leader mode amber red".split(" ");
+const NAMES =
+  "panel ink muted unsearched hatch searched coverage grid good caution warning leader mode amber red".split(" ");
 const FONT = '-apple-system, "Segoe UI", Roboto, "Liberation Sans", sans-serif';
 const LINE_PX = 15;
 
@@ -44,7 +45,14 @@ export class Pen {
   /** Diagonal lines: the one look of sky that is not searched. */
   hatch(path, colour, alpha = 1, shift = 0) {
     const lines = new Path2D();
-    for (let x = shift; x < this.width + this.height; x += 9) polyline([[x, 0], [x - this.height, this.height]], lines);
+    for (let x = shift; x < this.width + this.height; x += 9)
+      polyline(
+        [
+          [x, 0],
+          [x - this.height, this.height],
+        ],
+        lines,
+      );
     this.context.save();
     this.context.clip(path);
     this.draw(lines, { stroke: colour, width: 1.5, alpha });
@@ -71,15 +79,26 @@ export class Pen {
     const w = Math.max(...lines.map((line) => this.context.measureText(line).width));
     const h = lines.length * LINE_PX;
     const corners = [
-      [x + gap, y - h / 2], [x - gap - w, y - h / 2], [x - w / 2, y - gap - h], [x - w / 2, y + gap],
-      [x + gap, y + gap / 2], [x - gap - w, y + gap / 2], [x + gap, y - gap / 2 - h], [x - gap - w, y - gap / 2 - h],
+      [x + gap, y - h / 2],
+      [x - gap - w, y - h / 2],
+      [x - w / 2, y - gap - h],
+      [x - w / 2, y + gap],
+      [x + gap, y + gap / 2],
+      [x - gap - w, y + gap / 2],
+      [x + gap, y - gap / 2 - h],
+      [x - gap - w, y - gap / 2 - h],
     ];
-    const inside = corners.filter(([left, top]) => left >= 0 && top >= 0 && left + w <= this.width && top + h <= this.height);
-    const isFree = ([left, top]) => this.#taken.every(([a, b, c, d]) => left >= a + c || a >= left + w || top >= b + d || b >= top + h);
+    const inside = corners.filter(
+      ([left, top]) => left >= 0 && top >= 0 && left + w <= this.width && top + h <= this.height,
+    );
+    const isFree = ([left, top]) =>
+      this.#taken.every(([a, b, c, d]) => left >= a + c || a >= left + w || top >= b + d || b >= top + h);
     const corner = inside.find(isFree) ?? (always ? inside[0] : null);
     if (!corner) return;
     this.#taken.push([...corner, w, h]);
-    lines.forEach((line, row) => this.text(line, [corner[0], corner[1] + (row + 0.5) * LINE_PX], { ...style, align: "left" }));
+    lines.forEach((line, row) =>
+      this.text(line, [corner[0], corner[1] + (row + 0.5) * LINE_PX], { ...style, align: "left" }),
+    );
   }
 }
 

@@ -13,7 +13,10 @@ export class Plan {
   }
 
   polar(azimuth, pixels) {
-    return [this.centre[0] + pixels * Math.sin(azimuth - this.up), this.centre[1] - pixels * Math.cos(azimuth - this.up)];
+    return [
+      this.centre[0] + pixels * Math.sin(azimuth - this.up),
+      this.centre[1] - pixels * Math.cos(azimuth - this.up),
+    ];
   }
 
   place([x, y]) {

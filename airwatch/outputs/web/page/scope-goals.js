@@ -12,7 +12,16 @@ export function drawLeader(pen, plan, leader) {
   }
   if (leader?.station_ned_m) {
     const [x, y] = plan.pinned(leader.station_ned_m);
-    const cross = polyline([[x, y - 20], [x, y + 20]], polyline([[x - 20, y], [x + 20, y]]));
+    const cross = polyline(
+      [
+        [x, y - 20],
+        [x, y + 20],
+      ],
+      polyline([
+        [x - 20, y],
+        [x + 20, y],
+      ]),
+    );
     pen.draw(cross, { stroke: colours.leader, width: 2 });
     pen.label(["station"], [x, y], { colour: colours.leader, gap: 24 });
   }

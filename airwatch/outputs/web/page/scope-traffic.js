@@ -45,7 +45,11 @@ export function drawTraffic(pen, plan, scene) {
   }
   for (const { contact, at, always, outside } of shown) {
     const detail = outside ? "beyond range" : contact.offset ? height(contact) : "no range";
-    pen.label([contact.leader ? "LEADER" : contact.name, detail], at, { colour: inkOf(contact), gap: contact.leader ? 20 : 14, always });
+    pen.label([contact.leader ? "LEADER" : contact.name, detail], at, {
+      colour: inkOf(contact),
+      gap: contact.leader ? 20 : 14,
+      always,
+    });
   }
   return places;
 }
@@ -72,7 +76,10 @@ function drawMotion(pen, plan, { trails, range }, id, offset, velocity, colour) 
   }
   pen.draw(dots, { fill: colour, alpha: 0.6 });
   if (!velocity) return;
-  pen.draw(polyline([plan.place(offset), plan.place(add(offset, velocity, range.aheadS))]), { stroke: colour, width: 2 });
+  pen.draw(polyline([plan.place(offset), plan.place(add(offset, velocity, range.aheadS))]), {
+    stroke: colour,
+    width: 2,
+  });
 }
 
 /** A band along the bearing, if two standard deviations of range are longer than the symbol. */

@@ -22,7 +22,10 @@ export function drawSky(canvas, { view, searched, range, contacts, selected }) {
   for (const cell of reaching.flatMap((each) => each.cells)) {
     const start = wrap(cell[0][0] - view.up);
     for (const lap of Math.abs(start) > 2.5 ? [-TAU, 0, TAU] : [0]) {
-      polygon(cell.map(([azimuth, elevation]) => place(start + lap + azimuth - cell[0][0], elevation)), cells);
+      polygon(
+        cell.map(([azimuth, elevation]) => place(start + lap + azimuth - cell[0][0], elevation)),
+        cells,
+      );
     }
   }
   pen.context.save();
@@ -31,7 +34,16 @@ export function drawSky(canvas, { view, searched, range, contacts, selected }) {
   pen.draw(cells, { fill: colours.searched, stroke: colours.searched, width: 0.6 });
   pen.context.restore();
 
-  pen.draw(polyline([[0, height / 2], [width, height / 2]], rectangle(0.5, 0.5, width - 1, height - 1)), { stroke: colours.grid });
+  pen.draw(
+    polyline(
+      [
+        [0, height / 2],
+        [width, height / 2],
+      ],
+      rectangle(0.5, 0.5, width - 1, height - 1),
+    ),
+    { stroke: colours.grid },
+  );
   const quiet = { colour: colours.muted, size: 12, weight: 400 };
   const names = view.up === view.nose ? ["behind", "left", "ahead", "right", "behind"] : ["S", "W", "N", "E", "S"];
   names.forEach((name, index) => {

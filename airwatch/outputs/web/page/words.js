@@ -22,7 +22,8 @@ export const signed = (value) => `${value < 0 ? "−" : "+"}${Math.abs(value)}`;
 export const amount = (value, unit, digits = 0) => (value == null ? NONE : `${value.toFixed(digits)} ${unit}`);
 export const degrees = (angle) => (angle == null ? NONE : `${signed(Math.round(angle / DEGREE))}°`);
 export const count = (number, noun) => `${number} ${noun}${number === 1 ? "" : "s"}`;
-export const duration = (s) => (s < 120 ? `${Math.floor(s)} s` : s < 7200 ? `${Math.floor(s / 60)} min` : `${Math.floor(s / 3600)} h`);
+export const duration = (s) =>
+  s < 120 ? `${Math.floor(s)} s` : s < 7200 ? `${Math.floor(s / 60)} min` : `${Math.floor(s / 3600)} h`;
 
 export function compass(angle) {
   return angle == null ? NONE : `${String((Math.round(wrap(angle) / DEGREE) + 360) % 360).padStart(3, "0")}°`;
@@ -64,15 +65,19 @@ export function encounter(alert) {
 export function adviceWords(advice) {
   if (advice.action === "unavailable") return ["NO ADVICE", "It needs own attitude and velocity."];
   const turn = Math.round((advice.turn_rad ?? 0) / DEGREE);
-  const verb = Math.abs(turn) > 2 ? `Turn ${turn > 0 ? "right" : "left"} to` : advice.action === "maintain" ? "Maintain" : "Fly";
+  const verb =
+    Math.abs(turn) > 2 ? `Turn ${turn > 0 ? "right" : "left"} to` : advice.action === "maintain" ? "Maintain" : "Fly";
   const course = advice.heading_rad == null ? "Hover" : `${verb} ${compass(advice.heading_rad)}`;
   const rate = amount(Math.abs(advice.climb_mps), "m/s", 1);
   const order = `${course}, ${advice.climb_mps ? `${advice.climb_mps > 0 ? "climb" : "descend"} ${rate}` : "stay level"}`;
   const notes = [
     advice.heading_rad != null && `at ${amount(advice.speed_mps, "m/s")}`,
     advice.searched === false && "into sky that is NOT SEARCHED",
-  ].filter(Boolean).join(", ");
-  if (advice.action === "no_clear_option") return ["NO CLEAR OPTION", `Least dangerous: ${[order, notes].filter(Boolean).join(", ")}`];
+  ]
+    .filter(Boolean)
+    .join(", ");
+  if (advice.action === "no_clear_option")
+    return ["NO CLEAR OPTION", `Least dangerous: ${[order, notes].filter(Boolean).join(", ")}`];
   return [order, notes];
 }
 
@@ -98,8 +103,10 @@ export const MODES = {
 /** Why a camera's picture cannot be trusted, as [severity, headline, reason]; or null. */
 export function cameraFlag(sensor, ageS, problem) {
   if (!sensor.current) return ["bad", "NO DATA", ""];
-  if (sensor.state !== "ok" && sensor.state !== "degraded") return ["bad", sensor.state.toUpperCase(), sensor.reason ?? ""];
+  if (sensor.state !== "ok" && sensor.state !== "degraded")
+    return ["bad", sensor.state.toUpperCase(), sensor.reason ?? ""];
   if (!Number.isFinite(ageS)) return ["idle", "NO PICTURE", problem ?? ""];
-  if (ageS > Math.max(1.5, 3 / (sensor.rate_hz || 30))) return ["bad", "FROZEN", `This picture is ${duration(ageS)} old.`];
+  if (ageS > Math.max(1.5, 3 / (sensor.rate_hz || 30)))
+    return ["bad", "FROZEN", `This picture is ${duration(ageS)} old.`];
   return sensor.state === "degraded" ? ["caution", "DEGRADED", ""] : null;
 }
