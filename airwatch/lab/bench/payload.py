@@ -96,4 +96,4 @@ def _lock_on(client: Client) -> None:
 
 
 def _is_locked(client: Client) -> bool:
-    return client.newest(Leader).message.state in ("detect", "track")
+    return client.newest(Leader).message.state == "locked"
