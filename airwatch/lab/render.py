@@ -6,9 +6,9 @@ from itertools import count, islice
 from pathlib import Path
 
 import cv2
-import numpy as np
 
 from airwatch.core.arrays import Array
+from airwatch.core.display import displayable
 from airwatch.core.errors import AirwatchError, InputError
 from airwatch.drivers.images import IMAGE_SUFFIXES, VIDEO_SUFFIXES, read_video
 
@@ -58,16 +58,6 @@ class Renderer:
 
         with ExitStack() as opened:
             yield write
-
-
-def displayable(image: Array) -> Array:
-    """8-bit BGR. Deeper frames are half stretched and half equalised, so that sky and hot ground both show."""
-    if image.dtype != np.uint8:
-        levels = np.unique(np.nanpercentile(image[::4, ::4], np.linspace(0.1, 99.9, 33)))
-        stretched = (levels - levels[0]) / (np.ptp(levels) or 1)
-        greys = 127.5 * (stretched + np.linspace(0, 1, len(levels)))
-        image = np.nan_to_num(np.interp(image, levels, greys)).astype(np.uint8)
-    return cv2.cvtColor(image, cv2.COLOR_GRAY2BGR) if image.ndim == 2 else image
 
 
 def put_text(canvas: Array, text: str, x: float, y: float, colour: tuple[int, int, int]) -> None:

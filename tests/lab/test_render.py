@@ -2,9 +2,10 @@ import cv2
 import numpy as np
 import pytest
 
+from airwatch.core.display import displayable
 from airwatch.core.errors import InputError
 from airwatch.drivers.images import read_video
-from airwatch.lab.render import Renderer, displayable
+from airwatch.lab.render import Renderer
 
 
 def paint(canvas, zoom):

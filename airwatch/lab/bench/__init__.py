@@ -6,6 +6,7 @@ from msgspec import Struct
 
 SUITES = (
     "daemon",
+    "payload",
     "thermal",
     "visible",
     "horizon",
@@ -15,6 +16,7 @@ SUITES = (
     "alerts",
     "links",
     "recording",
+    "web",
 )
 
 

@@ -10,11 +10,11 @@ import numpy as np
 
 from airwatch.core.arrays import Array
 from airwatch.core.camera import Camera
+from airwatch.core.display import displayable
 from airwatch.core.messages import OwnshipState
 from airwatch.core.observations.base import Cue
 from airwatch.lab.bench import Figure, figure
 from airwatch.lab.horizon.viewing import METHODS, camera_of, open_finder
-from airwatch.lab.render import displayable
 from airwatch.sim.thermal import ThermalRenderer
 from airwatch.sim.world import Flight
 
