@@ -41,4 +41,5 @@ def read_gdl90(datagram):
         "climb_fpm": None if climb == 0x800 else ((climb ^ 0x800) - 0x800) * 64,
         "track_deg": m[17] * 360 / 256,
         "callsign": m[19:27].decode().rstrip(),
+        "emergency": m[27] >> 4,
     }

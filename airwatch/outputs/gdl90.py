@@ -81,6 +81,7 @@ def _traffic_report(target: Target, own: OwnshipState) -> codec.Report:
         airborne=not target.is_grounded,
         extrapolated=track.age_s > _EXTRAPOLATED_S,
         alert=target.level > 0,
+        emergency=track.emergency,
         **_place(track.lat_deg, track.lon_deg, sigma_m),
         **_motion(track.velocity_ned_mps),
     )

@@ -13,6 +13,8 @@ ICAO_ADDRESS, SELF_ASSIGNED_ADDRESS, TRACK_FILE_ADDRESS = 0, 1, 3
 _HEARTBEAT, _GEOMETRIC_ALTITUDE = 0, 11
 _NO_ALTITUDE, _NO_SPEED, _NO_CLIMB, _NO_MERIT = 0xFFF, 0xFFF, 0x800, 0x7FFF
 
+_EMERGENCIES = {"general": 1, "medical": 2, "fuel": 3, "radio": 4, "hijack": 5, "downed": 6}
+
 
 class Report(NamedTuple):
     """Own-ship or traffic. Without a position, latitude, longitude and `nic` are all 0."""
@@ -32,6 +34,7 @@ class Report(NamedTuple):
     airborne: bool = True
     extrapolated: bool = False
     alert: bool = False
+    emergency: str | None = None
 
 
 def frame(message: bytes) -> bytes:
@@ -72,7 +75,8 @@ def report(message_id: int, r: Report) -> bytes:
         (round((r.track_deg or 0) * 256 / 360), 8),
         (r.emitter, 8),
         (int.from_bytes(r.callsign.encode("ascii")[:8].ljust(8)), 64),
-        (0, 8),
+        (_EMERGENCIES.get(r.emergency or "", 0), 4),
+        (0, 4),
     )
     packed = 0
     for value, bits in fields:

@@ -318,6 +318,11 @@ def test_a_display_gets_own_ship_and_traffic_on_the_pressure_datum_once_a_second
     assert (own["nacp"], seen["nacp"]) == (10, 9)
 
 
+def test_a_display_is_told_of_an_emergency():
+    tracks = [track(1, emergency="fuel"), track(2)]
+    assert sorted(message["emergency"] for message in displayed(snapshot(tracks=tracks))[3:]) == [0, 3]
+
+
 def test_a_display_is_shown_no_empty_sky_by_a_blind_daemon():
     lost = Coverage(sensor="radio", kind="adsb", state="lost")
     assert displayed(snapshot(coverage=[lost], alerting="unavailable")) == []
