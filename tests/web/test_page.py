@@ -9,12 +9,13 @@ from contextlib import closing
 import cv2
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from airwatch.core.camera import Camera
 from airwatch.core.geometry import angles_from_direction
 from airwatch.core.messages import Advice, Alert, Landing, Leader, OwnshipState, Site, Track
 from airwatch.lab.web import missing_browser, open_browser, track_at, web_server
-from web_rig import eventually, scripted_daemon
+from web_rig import LEVEL, eventually, scripted_daemon
 
 pytestmark = pytest.mark.skipif(bool(missing_browser()), reason=missing_browser() or "")
 
@@ -140,6 +141,21 @@ def test_only_searched_sky_looks_searched(script, page):
     assert page.colour(10, 0.7) != SEARCHED
 
 
+def test_the_controls(script, page):
+    def tap(*selectors):
+        for selector in selectors:
+            page.tab.dispatch_event(selector, "click")
+
+    script.own, script.tracks = replace(LEVEL, yaw_rad=math.pi / 2), [track_at(1, (0, 1000, 0), (30, 0, 0))]
+    script.alerts = [warning()]
+    page.shows("#range, #conflicts", "4 km", "12 o\u2019clock")
+    tap("#zoom-in", "#orientation", "#theme", "#sound", "#traffic [data-track]")
+    page.shows("body", "North up", "Day", "Sound on", "30 m/s towards 000°")
+    eventually(lambda: page.text("#range") == "2 km" and page.colour(90, 0.5) == RED)
+    tap("#auto-range", "#orientation", "#theme", "#sound", "#traffic [data-track]")
+    eventually(lambda: page.text("#range") == "4 km" and page.colour(0, 0.25) == RED)
+
+
 def test_demos_and_replays_say_so(script, page):
     assert page.text("#mode") == ""
     for mode in ("demo", "replay"):
@@ -198,7 +214,7 @@ def test_a_hung_page_covers_itself_and_then_skips_to_the_newest(script, page):
 
     session.on("Page.screencastFrame", keep)
     session.send("Page.startScreencast", {"maxWidth": 128})
-    eventually(lambda: page.text("h1") and screens)
+    eventually(lambda: page.text("header") and screens)
     hang = """() => new Promise((done) => {
         const before = Number(document.body.dataset.seq), end = Date.now() + 3000;
         while (Date.now() < end);
@@ -211,7 +227,8 @@ def test_a_hung_page_covers_itself_and_then_skips_to_the_newest(script, page):
     before, after = page.tab.evaluate(hang)
     session.detach()
     assert after - before > 15  # what waited in its socket was never shown as current
-    assert screens[0][:, 90:].mean() > 150 > 80 > min(screen[:, 90:].mean() for screen in screens)
+    brightness = [screen[:, 90:].mean() for screen in screens]  # of the panels, which NO DATA leaves light
+    assert min(brightness) < 80 < 120 < max(brightness)
     page.shows("header", "Gap of", "skipped")
 
 

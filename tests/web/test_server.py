@@ -1,6 +1,7 @@
 """The server, through its port."""
 
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -52,6 +53,11 @@ def web(script):
 
 def connect(url):
     return socket.create_connection(("127.0.0.1", urlsplit(url).port), timeout=60)
+
+
+def child_of(process):
+    tasks = Path(f"/proc/{process.pid}/task").glob("*/children")
+    return int("".join(task.read_text() for task in tasks).strip() or 0)
 
 
 def test_it_only_reads_and_only_its_own_files(web):
@@ -221,17 +227,12 @@ def test_a_child_server_is_humble_comes_back_and_dies_with_its_parent(script):
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([sys.executable, "-c", program, script.endpoint], **pipes) as parent:
-
-        def child():
-            tasks = Path(f"/proc/{parent.pid}/task").glob("*/children")
-            return int("".join(task.read_text() for task in tasks).strip() or 0)
-
         url, loaded = parent.stdout.readline().split(maxsplit=1)
         assert loaded.strip() == "set()"
-        os.kill(first := eventually(child), signal.SIGKILL)
+        os.kill(first := eventually(lambda: child_of(parent)), signal.SIGKILL)
         with closing(Web(url)) as web:
-            assert web.viewer().snapshot() and child() != first
-        assert os.getpriority(os.PRIO_PROCESS, child()) == max(os.nice(0), 10)
+            assert web.viewer().snapshot() and child_of(parent) != first
+        assert os.getpriority(os.PRIO_PROCESS, child_of(parent)) == max(os.nice(0), 10)
         parent.kill()
         assert parent.stdout.read() == ""  # the child holds this pipe too
 
@@ -254,20 +255,18 @@ def test_a_stalled_browser_delays_no_one_and_skips_to_the_newest(tmp_path, snaps
     tables = (
         '[sensors.pose]\nkind = "ins"\nsource = "fixed"\nlat_deg = 47\nlon_deg = 8\nalt_ellipsoid_m = 500\n'
     )
-    with (
-        running_daemon(tmp_path, tables) as daemon,
-        web_server(daemon.endpoint) as (server, url),
-        closing(Web(url)) as web,
-    ):
+    with running_daemon(tmp_path, f'{tables}[web]\nbind = "127.0.0.1:0"\n') as daemon, ExitStack() as held:
         daemon.wait_for(Tracks)
+        url, server = re.search(r"http://\S+/", daemon.log)[0], eventually(lambda: child_of(daemon.process))
+        web = held.enter_context(closing(Web(url)))
         stalled, lively = web.viewer(), web.viewer()
-        before, memory_mb = stalled.snapshot()["seq"], usage(server.pid)[1]
+        before, memory_mb = stalled.snapshot()["seq"], usage(server)[1]
         with flood_and_stall(url), Client(daemon.endpoint, ["tracks"], stale_after_s=60) as subscriber:
             numbers, deadline = [lively.snapshot()["seq"]], before + snapshots
             while numbers[-1] < deadline:
                 numbers.append(lively.snapshot()["seq"])
                 assert subscriber.receive().missed == 0
-            assert usage(server.pid)[1] < memory_mb + 5
+            assert usage(server)[1] < memory_mb + 5
         if snapshots > 200:  # it has been dropped, as a browser finds when it wakes
             assert stalled.ask()[1] is None
             stalled = web.viewer()

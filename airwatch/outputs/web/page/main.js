@@ -8,6 +8,10 @@ import { byId, fill } from "./dom.js";
 import { Feed } from "./feed.js";
 import { outlook } from "./geometry.js";
 import { Link } from "./link.js";
+import * as goals from "./panel-goals.js";
+import { health } from "./panel-health.js";
+import { toneOf } from "./panel-parts.js";
+import { traffic } from "./panel-traffic.js";
 import * as panels from "./panels.js";
 import { readColours } from "./pen.js";
 import { Range, neededM } from "./range.js";
@@ -81,7 +85,7 @@ function showState(fault, at) {
   byId("mode").hidden = !MODES[mode];
   fill(byId("mode"), MODES[mode]);
   const state = fault ? "NO DATA" : `${mode === "live" ? "LIVE · " : ""}ALERTING ${alerting.toUpperCase()}`;
-  byId("alerting").className = `chip ${panels.toneOf(fault ?? alerting)}`;
+  byId("alerting").className = `chip ${toneOf(fault ?? alerting)}`;
   fill(byId("alerting"), state);
   const urgent = fault ? state : LEVELS[alerts[0]?.level];
   const title = [urgent, MODES[mode] && mode.toUpperCase(), "airwatch"].filter(Boolean).join(" · ");
@@ -91,15 +95,15 @@ function showState(fault, at) {
 }
 
 function showPanels(scene, at) {
-  const [[leader], [landing], [health], gimbals] = ["leader", "landing", "health", "gimbal"].map((topic) =>
+  const [[leader], [landing], [report], gimbals] = ["leader", "landing", "health", "gimbal"].map((topic) =>
     feed.all(topic, at),
   );
   fill(byId("ownship"), scene && panels.ownship(scene.snapshot.ownship, feed.gap(at)));
   fill(byId("conflicts"), scene ? panels.conflicts(scene.snapshot) : panels.noConflictData(feed.snapshot));
-  fill(byId("traffic"), panels.traffic(scene));
-  fill(byId("health"), panels.health(health, feed.snapshot));
-  fill(byId("leader"), panels.formation(leader, gimbals));
-  fill(byId("landing"), landing && panels.landing(landing));
+  fill(byId("traffic"), traffic(scene));
+  fill(byId("health"), health(report, feed.snapshot));
+  fill(byId("leader"), goals.formation(leader, gimbals));
+  fill(byId("landing"), landing && goals.landing(landing));
   for (const id of ["leader", "landing"]) byId(id).hidden = !byId(id).firstChild;
 }
 
