@@ -78,10 +78,11 @@ class Adviser:
         self._plan: _Plan | None = None
         self._advice: Advice | None = None
         self._advised_ns = 0
+        self._unclear_ns: int | None = None  # when the advised course was last not clear
         self._weigh(0, _Course(0.0, 0.0, 0.0), None, [])  # compile
 
     def forget(self) -> None:
-        self._plan = self._advice = None
+        self._plan = self._advice = self._unclear_ns = None
 
     def standing(self, t_ns: int) -> Advice | None:
         """The last advice, unless it is time to think again."""
@@ -124,7 +125,7 @@ class Adviser:
             cost_mps[_PRESENT, _PRESENT] = 0
             row, column = self._choose(options, allowed, cost_mps)
             self._adopt(t_ns, options, row, column, bool(searched[row, column]))
-        self._advice, self._advised_ns = self._describe(present, options, row, column), t_ns
+        self._advice, self._advised_ns = self._describe(t_ns, present, options, row, column), t_ns
         return self._advice
 
     def _weigh(self, t_ns: int, present: _Course, alt_msl_m: float | None, threats: list[Threat]) -> _Options:
@@ -231,11 +232,19 @@ class Adviser:
         needed_s = self._settings.reaction_s + abs(turn_rad) / self._turn_radps + 2 * _SETTLE_S
         self._plan = _Plan(course, sense, begun_ns, t_ns, t_ns + round(needed_s * SECOND), searched)
 
-    def _describe(self, present: _Course, options: _Options, row: int, column: int) -> Advice:
+    def _is_clear(self, t_ns: int, clearance: float) -> bool:
+        """A course that was not clear must have room to spare, or stay clear a while, or noise would flash it."""
+        if clearance < 1:
+            self._unclear_ns = t_ns
+        elif clearance >= _SPARE or (t_ns - (self._unclear_ns or 0)) / SECOND >= _SETTLE_S:
+            self._unclear_ns = None
+        return self._unclear_ns is None
+
+    def _describe(self, t_ns: int, present: _Course, options: _Options, row: int, column: int) -> Advice:
         assert self._plan is not None
         course, maintained = self._plan.course, self._advice is not None and self._advice.action == "maintain"
         on_course = _alike(present, course, 2 if maintained else 1)
-        is_clear = options.clearance[row, column] >= 1
+        is_clear = self._is_clear(t_ns, options.clearance[row, column])
         clear = is_clear & options.possible & (options.clearance >= 1)
         moving = course.speed_mps > 0
         return Advice(

@@ -173,3 +173,17 @@ def test_noise_on_a_head_on_track_does_not_flip_the_advice(start_m):
     assert len({np.sign(a.turn_rad) for a in given} - {0}) <= 1
     assert len({np.sign(a.climb_mps) for a in given} - {0}) == 1
     assert len({(a.heading_rad, a.climb_mps) for a in given}) <= 4
+
+
+def test_at_the_edge_of_escape_noise_does_not_flash_no_clear_option():
+    judge = Judge(**LEVEL_ONLY, reaction_s=0)
+    edge_m = next(
+        range_m
+        for range_m in range(1000, 6000, 20)
+        if advice(heard((range_m, 0, 0)), **LEVEL_ONLY, reaction_s=0).action != "no_clear_option"
+    )
+    actions = [
+        judge.at(step / 4, heard((edge_m + (60 if step % 2 or step > 20 else -60), 0, 0))).advice.action
+        for step in range(32)
+    ]
+    assert actions == ["no_clear_option"] * 28 + ["manoeuvre"] * 4
