@@ -25,6 +25,12 @@ def read_table(path: Path, row_type: type[_Row]) -> list[_Row]:
     info = inspect.type_info(row_type)
     assert isinstance(info, inspect.StructType)
     numeric = {field.encode_name for field in info.fields if _is_number(field.type)}
+    # Such a field must have a column, but its cell may be empty.
+    blank = {
+        field.encode_name: None
+        for field in info.fields
+        if field.required and isinstance(field.type, inspect.UnionType) and field.type.includes_none
+    }
     header_line, delimiter, names = _find_header(
         path, lines, [f.encode_name for f in info.fields if f.required]
     )
@@ -41,7 +47,7 @@ def read_table(path: Path, row_type: type[_Row]) -> list[_Row]:
             record = {
                 name: _number(name, text) if name in numeric else text for name, text in cells_by_name.items()
             }
-            rows.append(msgspec.convert(record, row_type, strict=False))
+            rows.append(msgspec.convert(blank | record, row_type, strict=False))
     except (msgspec.ValidationError, csv.Error) as error:
         problem = str(error).replace("$.", "")
         raise InputError(

@@ -11,6 +11,7 @@ app = App(name="train", help="Train a model. Needs the `train` extra.")
 for _kind, _help in {
     "thermal": "Train the thermal detector.",
     "visible": "Train the colour detector.",
+    "leader": "Train the network that reads a leader's width.",
     "horizon": "Train the horizon network.",
     "depth": "Train the drone detector of depth cameras and LIDARs.",
     "smoke": "Train the smoke detector.",

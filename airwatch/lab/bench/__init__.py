@@ -15,7 +15,10 @@ SUITES = (
     "tracking",
     "alerts",
     "links",
+    "smoke",
     "recording",
+    "subscribers",
+    "startup",
     "web",
 )
 
