@@ -36,6 +36,7 @@ _FLUSH_NS = 800 * MS
 _WRITE_PERIOD_S = 0.1
 _RAW_POLL_S = 0.01
 _LOSS_SHOWN_NS = 5 * SECOND
+_UNFIT = (DecodeError, NotImplementedError, ValueError, OverflowError)
 _SLOW_DISK = "its disk is too slow"
 
 
@@ -81,9 +82,12 @@ class Recorder(Output):
     def observed(self, sensor: str, observation: Observation, now_ns: int) -> Observation:
         """Returns it as a replay will read it. Fuse that: a 32-bit float in its place would round otherwise."""
         self._now_ns = now_ns
-        with suppress(DecodeError):  # it breaks its own types, which must not cost the flight its alerts
-            if data := self._add(entries.OBSERVATIONS + sensor, now_ns, observation):
-                return self._decode(data)
+        if self._stopped:
+            return observation
+        data = None
+        with suppress(*_UNFIT):  # one that breaks its own types must not cost the flight its alerts
+            observation, data = self._decode(encoded := to_msgpack(observation)), encoded
+        self._queue(entries.OBSERVATIONS + sensor, now_ns, data)
         return observation
 
     def stepped(self, now_ns: int, sensors: list[SensorHealth] | None) -> None:
@@ -151,13 +155,14 @@ class Recorder(Output):
             "recording_raw_sensors": 0 if self._stopped else len(self._sampler.raw(self._now_ns)),
         }
 
-    def _add(self, topic: str, now_ns: int, value: object) -> bytes | None:
-        if self._stopped:
-            return None
-        try:
-            data: bytes | None = to_msgpack(value)
-        except (NotImplementedError, ValueError, OverflowError):
+    def _add(self, topic: str, now_ns: int, value: object) -> None:
+        if not self._stopped:
             data = None
+            with suppress(*_UNFIT):
+                data = to_msgpack(value)
+            self._queue(topic, now_ns, data)
+
+    def _queue(self, topic: str, now_ns: int, data: bytes | None) -> None:
         with self._lock:
             self._number += 1  # a gap tells a reader of a loss
             if data and self._waiting_bytes < MAX_WAITING_BYTES:
@@ -167,7 +172,6 @@ class Recorder(Output):
                 self._counters["recording_lost"] += 1
                 cause = _SLOW_DISK if data else f"one of {topic} cannot be encoded"
                 self._loss = now_ns, f"The recording is losing entries, because {cause}."
-        return data
 
     def _keep(self, sensor: str, stored: StoredSample) -> None:
         unsynced = self._file.size - self._file.synced if self._file else 0
@@ -183,7 +187,7 @@ class Recorder(Output):
     def _shed(self, samples: int, cause: str = "they exceed `raw_mb_per_s` or the processor") -> None:
         with self._lock:
             self._counters["recording_samples_shed"] += samples
-            if samples and self._waiting_bytes < MAX_WAITING_BYTES:  # lost entries are the worse news
+            if samples and "losing" not in (self.fault or ""):  # which is the worse news
                 self._loss = self._now_ns, f"The recording is shedding samples, because {cause}."
 
     def _drain(self, clock_ns: int) -> None:

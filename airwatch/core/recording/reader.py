@@ -144,7 +144,7 @@ class Recording:
         with self.path.open("rb") as file:
             try:
                 for outer in StreamReader(file, emit_chunks=True, record_size_limit=_MAX_CHUNK_BYTES).records:
-                    if isinstance(outer, records.Statistics):
+                    if isinstance(outer, records.Statistics) and not self.cut:
                         self.damaged |= outer.chunk_count != chunks
                     elif isinstance(outer, records.Chunk):
                         inner = _unpack(outer)
@@ -152,7 +152,7 @@ class Recording:
                         chunks, passed_over = chunks + bool(inner), passed_over or not inner
                         yield from inner
             except _UNREADABLE:
-                self.damaged |= not self.cut or bool(file.read(1))
+                self.damaged |= not self.cut or any(file.read(1 << 16))  # a power cut can leave zeros
 
     def _decode(self, raw: _Raw) -> Entry:
         try:

@@ -13,6 +13,7 @@ import numpy as np
 from airwatch.core.clock import SECOND
 from airwatch.core.geometry import direction_from_angles
 from airwatch.core.messages import Detection, Detections, Message, Track, Tracks
+from airwatch.core.messages.base import Box
 from airwatch.core.observations.camera import CameraObservation, View
 from airwatch.core.recording.entries import Observed
 from airwatch.core.recording.reader import Recording
@@ -36,31 +37,39 @@ def export_frames(
     in it was not found, or, unless `others` are wanted, if anything else was.
     """
     counts, due_ns = Counter[str](), None
+    boxes: list[tuple[str, Box, str | None, int | None, float]] = []
+    classes: dict[str | None, str] = {}  # an aircraft may say what it is only after it was first seen
+    # Named after the run, so that the pictures of many flights can share a folder.
+    run = "".join(filter(str.isalnum, recording.flight.run_id))[:8]
+    for stored, seen, view, snapshot in _pictures(recording, config, sensor):
+        matches, missed = match_aircraft(seen, view, snapshot)
+        classes |= {track.address: track.label for _, track in matches if track and track.label != "unknown"}
+        if not any(track for _, track in matches):
+            counts["with no ADS-B aircraft seen"] += 1
+        elif missed:
+            counts["with an aircraft that was not found"] += 1
+        elif not others and not all(track for _, track in matches):
+            counts["with objects that ADS-B does not explain (see --others)"] += 1
+        elif due_ns is not None and stored.t_ns < due_ns:
+            counts["too soon after another (see --every)"] += 1
+        else:
+            name, due_ns = (
+                f"flight-{run}-{sensor}-{stored.seq:07d}.png",
+                stored.t_ns + round(every_s * SECOND),
+            )
+            (folder / name).write_bytes(cv2.imencode(".png", stored.load().data)[1].tobytes())
+            t_s = round((stored.t_ns - recording.start_ns) / SECOND, 3)
+            for found, track in matches:
+                range_m = round(track.range_m) if track and track.range_m else None
+                boxes.append((name, found.box, track.address if track else None, range_m, t_s))
+            counts["written"] += 1
     with (folder / "labels.csv").open("x", newline="") as file:
         table = csv.writer(file)
         table.writerow(["clip", "frame", "class", "x", "y", "w", "h", "address", "range_m", "t_s"])
-        for stored, seen, view, snapshot in _pictures(recording, config, sensor):
-            matches, missed = match_aircraft(seen, view, snapshot)
-            if not any(track for _, track in matches):
-                counts["with no ADS-B aircraft seen"] += 1
-            elif missed:
-                counts["with an aircraft that was not found"] += 1
-            elif not others and not all(track for _, track in matches):
-                counts["with objects that ADS-B does not explain (see --others)"] += 1
-            elif due_ns is not None and stored.t_ns < due_ns:
-                counts["too soon after another (see --every)"] += 1
-            else:
-                due_ns = stored.t_ns + round(every_s * SECOND)
-                # Named after the run, so that the pictures of many flights can share a folder.
-                run = "".join(filter(str.isalnum, recording.flight.run_id))[:8]
-                name = f"flight-{run}-{sensor}-{stored.seq:07d}.png"
-                (folder / name).write_bytes(cv2.imencode(".png", stored.load().data)[1].tobytes())
-                t_s = round((stored.t_ns - recording.start_ns) / SECOND, 3)
-                for found, track in matches:
-                    box = (round(value, 2) for value in found.box)
-                    heard = (track.address, round(track.range_m or 0)) if track else ("", "")
-                    table.writerow([name, 0, track.label if track else "unknown", *box, *heard, t_s])
-                counts["written"] += 1
+        table.writerows(
+            [name, 0, classes.get(address, "unknown"), *(round(value, 2) for value in box), address, *rest]
+            for name, box, address, *rest in boxes
+        )
     return counts
 
 
