@@ -4,7 +4,7 @@ import signal
 import sys
 import time
 from collections.abc import Sequence
-from contextlib import ExitStack, closing
+from contextlib import AbstractContextManager, ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 REPLAY_ENDPOINT = "tcp://127.0.0.1:5566"  # not a daemon's, which could not start while a replay held it
+REPLAY_PAGE = "127.0.0.1:8566"
 
 Flag = Annotated[bool, Parameter(negative="")]
 
@@ -39,6 +40,7 @@ def replay(
     fast: Flag = False,
     start: Annotated[float, Parameter(validator=validators.Number(gte=0, lte=1e9))] = 0.0,
     bind: str | None = None,
+    web: Flag = False,
     check: Flag = False,
     json: Json = False,
 ) -> int:
@@ -53,11 +55,13 @@ def replay(
     engines
         Run the engines again wherever there are pixels or IQ. A sensor with other settings always does.
     fast
-        Run flat out, instead of at the flight's pace. Nothing is then published without `--bind`.
+        Run flat out, instead of at the flight's pace. Nothing is then published without `--bind` or `--web`.
     start
         Show nothing of this many seconds, and hurry through them.
     bind
         Publish here, instead of at tcp://127.0.0.1:5566.
+    web
+        Serve the web page for it, at 127.0.0.1:8566.
     check
         Exit with status 1 unless every snapshot is the flight's own.
     """
@@ -73,12 +77,14 @@ def replay(
         settings = amend(flown, config, assignments)
         rerun = _to_run_again(recording, settings, changed_sensors(flown, settings), engines)
         audience, views = _Audience(recording.start_ns, json), None
-        if bind or not fast:
+        if bind or web or not fast:
             bind = bind or REPLAY_ENDPOINT
             audience.publisher = held.enter_context(closing(_publisher(bind)))
             prefix = "airwatch-replay-" + hashlib.sha256(bind.encode()).hexdigest()[:8]
             views = held.enter_context(closing(Views(prefix)))
             log.info("Publishing on %s; watch with `airwatch tail --connect %s`.", bind, bind)
+            if web:
+                log.info("The page is at %s", held.enter_context(_page(bind)))
         run, origin_ns = Replay(recording, settings, [audience], rerun, views), None
         shown_from_ns, last_ns = recording.start_ns + round(start * SECOND), recording.start_ns
         for entry in held.enter_context(closing(run.run())):
@@ -109,6 +115,13 @@ def _publisher(bind: str) -> Output:
     if bind == DEFAULT_ENDPOINT:
         log.warning("No daemon can start at %s while this replay runs.", bind)
     return Publisher(bind)
+
+
+def _page(bind: str) -> AbstractContextManager[str]:
+    from airwatch.core.settings.web import WebSettings
+    from airwatch.outputs.web.process import serve_in_child
+
+    return serve_in_child(WebSettings(bind=REPLAY_PAGE), bind)
 
 
 def _to_run_again(recording: "Recording", config: "Config", changed: list[str], every: bool) -> list[str]:

@@ -25,7 +25,8 @@ def open_outputs(config: Config, held: ExitStack, *, flying: bool) -> list[Outpu
     publisher = Publisher(config.publish.bind, config.publish.for_subscribers)
     outputs: list[Output] = [held.enter_context(closing(publisher))]
     if config.record:
-        imaging = {name: KINDS[sensor.kind].newest_only for name, sensor in config.sensors.items()}
+        # A search for smoke raises no alert, so its pictures would explain none.
+        imaging = {n: KINDS[s.kind].newest_only and s.kind != "smoke" for n, s in config.sensors.items()}
         recorder = Recorder(config.record, describe_flight(config), imaging)
         outputs.append(held.enter_context(closing(recorder)))
     if not flying or not (config.mavlink or config.gdl90):

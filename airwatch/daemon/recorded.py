@@ -22,21 +22,21 @@ from airwatch.core.recording.entries import Flight
 from airwatch.core.settings.base import SensorSettings, Table
 from airwatch.core.settings.reading import convert_table, parse_toml
 from airwatch.daemon.config import Config
-from airwatch.daemon.mounting import complete_gimbals, complete_leader
+from airwatch.daemon.mounting import complete_gimbals, complete_leader, share_camera
 from airwatch.daemon.sensors import KINDS
 
 MAX_FILES_BYTES = 64_000_000  # of all that is stored; the largest files are then only named
 
 _SAMPLING_S = 3.0  # from a sample's capture until the recorder has it, at the most
-# Where a flight's results went. A replay takes them from nowhere, so it cannot open them.
-_OUTLETS = ("publish", "record", "mavlink", "gdl90")
+# What engines and fusion read. A replay takes no other table from anywhere, so it cannot open an output.
+_REPLAYED = ("inference", "tracking", "alerts", "leader", "landing")
+_STORED = ("sensors", *_REPLAYED, "record", "mavlink", "gdl90")  # the rest may name keys and tokens
 # These shaped the samples before they were recorded.
 _CAPTURE_KEYS = ("kind", "source", "control", "offset_s", "size", "crop", "field")
 
 
 def describe_flight(config: Config) -> Flight:
-    tables = msgspec.to_builtins(config, enc_hook=str)
-    del tables["publish"]  # with its keys
+    tables = {name: table for name, table in _tables(config).items() if name in _STORED}
     return Flight(
         version=version("airwatch"),
         machine=platform.machine(),
@@ -60,7 +60,7 @@ def _stored_files(config: Config) -> dict[str, bytes]:
 
 def _paths(config: Config) -> dict[str, Path]:
     """What engines and fusion read, by key."""
-    tables = {name: t for name, t in asdict(config).items() if isinstance(t, Table) and name not in _OUTLETS}
+    tables = {name: t for name, t in asdict(config).items() if isinstance(t, Table) and name in _REPLAYED}
     tables |= {f"sensors.{name}": table for name, table in config.sensors.items()}
     return {
         f"{name}.{key}": value
@@ -102,8 +102,8 @@ def amend(config: Config, file: Path | None, assignments: Sequence[str]) -> Conf
         sensors = given.pop("sensors", {})
         if not isinstance(sensors, dict):
             raise InputError(f"{file}: each sensor needs a table, such as [sensors.nose].")
-        for name, table in sensors.items():
-            flown = _sensor_table(tables, name)
+        for name in sensors:
+            flown, table = _sensor_table(tables, name), share_camera(name, sensors, file)
             if not isinstance(table, dict) or table.get("kind", flown["kind"]) != flown["kind"]:
                 raise InputError(
                     f"{file}: [sensors.{name}] must be a table of kind {flown['kind']!r}, as flown."
@@ -125,7 +125,7 @@ def _assign(tables: dict[str, Any], assignment: str) -> None:
             table = _sensor_table(tables, name)
             if rival := {"calibration": "hfov_deg", "hfov_deg": "calibration"}.get(key):
                 table.pop(rival, None)
-        case [name, key] if equals and name not in ("sensors", *_OUTLETS):
+        case [name, key] if equals and name in _REPLAYED:
             table = tables[name] = tables.get(name) or {}
         case _:
             raise InputError(
@@ -151,7 +151,8 @@ def _tables(config: Config) -> dict[str, Any]:
 
 
 def _build(tables: dict[str, Any], origin: Path) -> Config:
-    wanted = {key: table for key, table in tables.items() if key not in ("sensors", *_OUTLETS)}
+    others = set(Config.__struct_fields__) - set(_REPLAYED)  # a table of no known name is still an error
+    wanted = {key: table for key, table in tables.items() if key not in others}
     config, sensors = convert_table(wanted, Config, origin), {}
     for name, table in convert_table(tables.get("sensors"), dict[str, dict[str, Any]], origin).items():
         if not re.fullmatch(r"[\w-]{1,32}", name, re.ASCII):  # rings and files are named after it

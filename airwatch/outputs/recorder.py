@@ -44,7 +44,7 @@ class Recorder(Output):
     """In real time a slow disk costs samples and then entries, which are counted. Offline it only slows the run."""
 
     def __init__(self, settings: RecordSettings, flight: entries.Flight, imaging: Mapping[str, bool]) -> None:
-        """`imaging` says of each sensor whether its samples are pictures."""
+        """`imaging` says of each sensor whether its samples are wanted around an alert."""
         from airwatch.outputs.flight_file import Folder  # mcap is slow to import
 
         self._sampler = Sampler(settings, imaging, self._keep, self._shed)

@@ -27,7 +27,7 @@ class Sampler:
         keep: Callable[[str, StoredSample], None],
         shed: Callable[[int], None],
     ) -> None:
-        """`imaging` says of each sensor whether its samples are pictures."""
+        """`imaging` says of each sensor whether its samples are wanted around an alert."""
         self._settings, self._sensors, self._keep, self._shed = settings, list(imaging), keep, shed
         self._margin_ns = round(settings.alert_margin_s * SECOND)
         self._due_ns = {name: 0 for name, pictures in imaging.items() if pictures and settings.alert_mb_per_s}

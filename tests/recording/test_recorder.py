@@ -172,8 +172,9 @@ def test_fusion_gets_an_observation_as_a_replay_will(tmp_path):
 def test_no_password_or_key_is_stored(tmp_path):
     (tmp_path / "c.toml").write_text(
         '[sensors.eye]\nkind = "visible"\nhfov_deg = 60\nsource = "rtsp://me:hunter2@127.0.0.1:9/a?token=sesame"\n'
-        '[publish]\nbind = "ipc:///private"\n'
+        '[publish]\nbind = "ipc:///private"\n[web]\ntoken_file = "token"\n'
     )
+    (tmp_path / "token").write_text("private")
     stored = repr(describe_flight(load_config(tmp_path / "c.toml")))
     assert "rtsp://me:" in stored and not any(word in stored for word in ("hunter2", "sesame", "private"))
 

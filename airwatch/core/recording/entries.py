@@ -33,7 +33,7 @@ class Flight(Struct, kw_only=True, frozen=True):
     machine: str  # its processor's architecture
     run_id: str
     mode: Mode
-    config: dict[str, Any]  # every table but [publish], with the defaults filled in
+    config: dict[str, Any]  # every table but [publish] and [web], with the defaults filled in
     files: dict[str, bytes] = {}  # what its keys name, by key: `sensors.nose.calibration`
     samples_lag_s: Annotated[float, Meta(ge=0, le=120)] = 0.0  # how far behind its time a sample may be filed
 
@@ -96,5 +96,6 @@ def observation_decoder() -> Callable[[bytes], Observation]:
 
 def _family(kind: type) -> Iterator[type]:
     yield kind
-    for child in kind.__subclasses__():
+    children: list[type] = kind.__subclasses__()
+    for child in children:
         yield from _family(child)

@@ -4,9 +4,9 @@ import json
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
+from math import inf
 from pathlib import Path
-
-import numpy as np
+from statistics import median
 
 from airwatch.client import Client
 from airwatch.core.clock import SECOND
@@ -16,7 +16,7 @@ from airwatch.core.recording.reader import Recording
 from airwatch.daemon.recorded import flight_config
 from airwatch.daemon.replay import Replay
 from airwatch.lab.bench import Figure, figure
-from airwatch.lab.bench.daemon import _SETTLING_S, _START_S, _cpu_s, _listen, _prerender
+from airwatch.lab.bench.watching import RATED_HZ, prerender, watch
 from airwatch.lab.rig import start_daemon
 from airwatch.sim.payload import Signals, emulate
 
@@ -27,12 +27,12 @@ _RAW = 'raw = ["nose", "radio"]\n'
 
 def measure(quick: bool) -> Iterator[Figure]:
     duration_s, rounds = (6, 1) if quick else (20, 3)
-    signals = _prerender(duration_s + _SETTLING_S + _START_S)
+    signals = prerender(duration_s)
     with tempfile.TemporaryDirectory(prefix="airwatch-") as folder:
         record = f"[record]\ndir = {json.dumps(folder)}\nmin_free_mb = 0\n"
         # In turns, so that the machine's noise falls on both alike.
         runs = [_fly(signals, table, duration_s) for _ in range(rounds) for table in ("", record)]
-        (plain_ms, plain_cores), (recorded_ms, recorded_cores) = _pooled(runs[::2]), _pooled(runs[1::2])
+        (plain_ms, plain_cores), (recorded_ms, recorded_cores) = _medians(runs[::2]), _medians(runs[1::2])
         yield Figure("recording.latency_p99_without", round(plain_ms, 2), "ms")
         yield figure("recording.latency_p99_added", recorded_ms - plain_ms, "ms", "<=", 2)
         yield Figure("recording.cpu_added", round(recorded_cores - plain_cores, 3), "cores")
@@ -53,7 +53,7 @@ def measure(quick: bool) -> Iterator[Figure]:
         yield figure("recording.snapshots_replayed_otherwise", differing, "snapshots", "<=", 0)
         yield figure("recording.replay_speed", flight_s / taken_s, "x real time", ">=", 5)
 
-        raw_ms, _ = _pooled([_fly(signals, record + _RAW, duration_s)])
+        raw_ms, _ = _fly(signals, record + _RAW, duration_s)
         yield Figure("recording.raw_latency_p99_added", round(raw_ms - plain_ms, 2), "ms")
         recording = Recording(max(Path(folder).iterdir()))
         flight_s, taken_s, replay = _replay(recording, ["nose", "radio"])
@@ -63,26 +63,20 @@ def measure(quick: bool) -> Iterator[Figure]:
         yield Figure("recording.replay_speed_with_engines", round(flight_s / taken_s, 2), "x real time")
 
 
-def _fly(signals: Signals, record_table: str, duration_s: int) -> tuple[list[float], float]:
-    """Each frame's latency, and the cores used."""
+def _fly(signals: Signals, record_table: str, duration_s: int) -> tuple[float, float]:
+    """The 99th percentile of latency, and the cores used."""
     with (
         emulate(signals) as payload,
         start_daemon(payload.sensor_tables + _ALERTING + record_table) as (daemon, endpoint),
         Client(endpoint, stale_after_s=5) as client,
     ):
-        _listen(client, _SETTLING_S)
-        before_s = _cpu_s(daemon.pid)
-        latencies_ms, _ = _listen(client, duration_s)
-        if not latencies_ms:
-            raise AirwatchError(
-                "No frame reached the subscriber, so there is nothing to time; try `airwatch demo`."
-            )
-        return latencies_ms, (_cpu_s(daemon.pid) - before_s) / duration_s
+        figures = watch("run", client, daemon.pid, duration_s, RATED_HZ, latency_ms=inf, resident_mb=inf)
+        values = {found.name: found.value for found in figures}
+    return values["run.latency_p99"], values["run.cpu"]
 
 
-def _pooled(runs: list[tuple[list[float], float]]) -> tuple[float, float]:
-    p99_ms = np.percentile(np.concatenate([latencies_ms for latencies_ms, _ in runs]), 99)
-    return float(p99_ms), float(np.mean([cores for _, cores in runs]))
+def _medians(runs: list[tuple[float, float]]) -> list[float]:
+    return [median(column) for column in zip(*runs, strict=True)]
 
 
 def _replay(recording: Recording, engines: Sequence[str] = ()) -> tuple[float, float, Replay]:
