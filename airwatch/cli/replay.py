@@ -65,6 +65,7 @@ def replay(
     check
         Exit with status 1 unless every snapshot is the flight's own.
     """
+    from airwatch.core.recording.entries import Sampled
     from airwatch.core.recording.reader import Recording
     from airwatch.daemon.recorded import amend, changed_sensors, flight_config
     from airwatch.daemon.replay import Replay, Views
@@ -88,7 +89,8 @@ def replay(
         run, origin_ns = Replay(recording, settings, [audience], rerun, views), None
         shown_from_ns, last_ns = recording.start_ns + round(start * SECOND), recording.start_ns
         for entry in held.enter_context(closing(run.run())):
-            last_ns = max(last_ns, entry.now_ns)
+            if not isinstance(entry, Sampled):  # which bears a device's time
+                last_ns = max(last_ns, entry.now_ns)
             audience.present = last_ns >= shown_from_ns
             if audience.present and not fast:
                 origin_ns = origin_ns or now_ns() - last_ns

@@ -5,6 +5,7 @@ import logging
 import os
 import re
 import shutil
+import threading
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -96,6 +97,7 @@ class FlightFile:
         self._writer.add_metadata(PROFILE, {"format": str(RECORDING_FORMAT)})
         self._channels = {topic: self._writer.register_channel(topic, "msgpack", 0) for topic in topics}
         self.size = self.synced = 0
+        self._syncing = threading.Lock()
         self._room = folder.room(0)
 
     def add(self, topic: str, now_ns: int, number: int, data: bytes) -> None:
@@ -117,13 +119,17 @@ class FlightFile:
     def sync(self) -> None:
         """What is synced outlives a power cut."""
         size = self.size
-        with suppress(ValueError):  # it has just been closed
-            os.fsync(self._file.fileno())
+        with self._syncing:
+            if not self._file.closed:
+                os.fsync(self._file.fileno())
         self.synced = size
 
     def close(self) -> None:
-        with self._file:
+        try:
             self._writer.finish()
             self._file.flush()
             self.size = self._file.tell()
             self.sync()
+        finally:
+            with self._syncing:
+                self._file.close()

@@ -68,7 +68,9 @@ class Recorder(Output):
         self._now_ns = self._flushed_ns = self._tracks_due_ns = 0
         self._alerts: object = None
         self._rings: dict[str, str] = {}
-        self._closing, self._tapped, self._snapshot_sent = (threading.Event() for _ in range(3))
+        self._closing, self._tapped = threading.Event(), threading.Event()
+        # Set just after a snapshot: until the next frame, work here delays nothing.
+        self._may_tap, self._may_write = threading.Event(), threading.Event()
         self._threads: list[threading.Thread] = []
 
     def begin(self, run_id: str, mode: Mode, *, in_real_time: bool) -> None:
@@ -105,8 +107,10 @@ class Recorder(Output):
         if not self._in_real_time:
             self._sampler.settle(self._now_ns)
             self._guard(lambda: self._drain(self._now_ns))
-        elif self._sampler.due(self._now_ns):  # the time until the next frame is the best for compressing
-            self._snapshot_sent.set()
+            return
+        self._may_write.set()
+        if self._sampler.due(self._now_ns):
+            self._may_tap.set()
 
     def commanded(self, command: AnyCommand, now_ns: int) -> None:
         """From any thread."""
@@ -133,7 +137,7 @@ class Recorder(Output):
 
     def close(self) -> None:
         self._closing.set()
-        self._snapshot_sent.set()
+        self._may_tap.set()
         if self._threads:
             self._threads[0].join(0.5)  # a dead disk must not hold up the exit
         else:
@@ -218,6 +222,8 @@ class Recorder(Output):
     def _write(self) -> None:
         try:
             while not (self._closing.wait(_WRITE_PERIOD_S) or self._stopped):
+                self._may_write.clear()
+                self._may_write.wait(_WRITE_PERIOD_S / 2)
                 self._drain(now_ns())
             self._tapped.wait(0.1)
             self._drain(now_ns())
@@ -228,8 +234,8 @@ class Recorder(Output):
     def _tap(self) -> None:
         with closing(RingTap(self._sampler, self._shed)) as tap:
             while not (self._closing.is_set() or self._stopped):
-                self._snapshot_sent.wait(_RAW_POLL_S if self._sampler.raw(now_ns()) else _WRITE_PERIOD_S)
-                self._snapshot_sent.clear()
+                self._may_tap.wait(_RAW_POLL_S if self._sampler.raw(now_ns()) else _WRITE_PERIOD_S)
+                self._may_tap.clear()
                 tap.poll(self._rings, now_ns())
         self._tapped.set()
 

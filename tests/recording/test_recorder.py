@@ -211,4 +211,4 @@ def test_a_kill_loses_under_two_seconds_and_the_file_replays_as_it_is(tmp_path, 
         assert replay.verdict.exact and last.t_ns - kept.of(Tracks)[-1].t_ns < 2 * SECOND
         assert kept.of(Health)[-1].sensors[0].state == "ended"
     for sensor in health.sensors:  # which the next daemon would replace
-        ring_path(sensor.ring).unlink()
+        ring_path(sensor.ring).unlink(missing_ok=True)

@@ -4,6 +4,7 @@ import json
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from math import inf
 from pathlib import Path
 from statistics import median
@@ -18,16 +19,18 @@ from airwatch.daemon.replay import Replay
 from airwatch.lab.bench import Figure, figure
 from airwatch.lab.bench.watching import RATED_HZ, prerender, watch
 from airwatch.lab.rig import start_daemon
-from airwatch.sim.payload import Signals, emulate
+from airwatch.sim.payload import Signals, emulate, render_signals
+from airwatch.sim.scenarios import SCENARIOS
+from airwatch.sim.world import Aircraft
 
-# Under this standard an alert lasts through the run, so that pixels are written all along.
-_ALERTING = '[alerts]\nwell_clear = "do-365"\n'
+_TOO_CLOSE = Aircraft((-300, 0, -120), (15, 0, 0), icao=0x4B1234, callsign="CLOSE1")
+_START_S = 15
 _RAW = 'raw = ["nose", "radio"]\n'
 
 
 def measure(quick: bool) -> Iterator[Figure]:
     duration_s, rounds = (6, 1) if quick else (20, 3)
-    signals = prerender(duration_s)
+    signals = _with_an_alert(duration_s)
     with tempfile.TemporaryDirectory(prefix="airwatch-") as folder:
         record = f"[record]\ndir = {json.dumps(folder)}\nmin_free_mb = 0\n"
         # In turns, so that the machine's noise falls on both alike.
@@ -63,11 +66,19 @@ def measure(quick: bool) -> Iterator[Figure]:
         yield Figure("recording.replay_speed_with_engines", round(flight_s / taken_s, 2), "x real time")
 
 
+def _with_an_alert(duration_s: int) -> Signals:
+    """An aircraft keeps station just behind, so that pixels are written all along."""
+    world = SCENARIOS["traffic"]
+    radio = render_signals(replace(world, traffic=lambda t_s: [*world.traffic(t_s), _TOO_CLOSE])).iq_block
+    blocks = [radio(index) for index in range(round((duration_s + _START_S) * RATED_HZ["radio"]))]
+    return replace(prerender(duration_s), iq_block=lambda i: blocks[i] if i < len(blocks) else radio(i))
+
+
 def _fly(signals: Signals, record_table: str, duration_s: int) -> tuple[float, float]:
     """The 99th percentile of latency, and the cores used."""
     with (
         emulate(signals) as payload,
-        start_daemon(payload.sensor_tables + _ALERTING + record_table) as (daemon, endpoint),
+        start_daemon(payload.sensor_tables + record_table) as (daemon, endpoint),
         Client(endpoint, stale_after_s=5) as client,
     ):
         figures = watch("run", client, daemon.pid, duration_s, RATED_HZ, latency_ms=inf, resident_mb=inf)
