@@ -129,6 +129,17 @@ def test_a_viewer_gets_the_picture_and_a_frame_with_its_own_marks(web):
     assert head["marks"] == [{"box": [0.25, 0.25, 0.125, 0.125], "label": "bird", "cued": False}]
 
 
+def test_frames_go_on_without_marks_when_their_engine_hangs(script, web):
+    viewer = web.viewer()
+    viewer.snapshot()
+    camera = web.viewer("feed/nose")
+    eventually(lambda: camera.ask()[0].get("marks"))
+    script.unexamined = True
+    eventually(lambda: (answer := camera.ask())[1] and answer[0]["marks"] is None)
+    script.unexamined = False
+    eventually(lambda: camera.ask()[0].get("marks"))
+
+
 def test_a_ring_is_open_only_while_someone_looks(script, web):
     def attached():
         return script.ring.path.name in Path(f"/proc/{script.server.pid}/maps").read_text()
@@ -240,7 +251,9 @@ def flood_and_stall(url):
 
 @pytest.mark.parametrize("snapshots", [12, pytest.param(600, marks=pytest.mark.soak)])
 def test_a_stalled_browser_delays_no_one_and_skips_to_the_newest(tmp_path, snapshots):
-    tables = '[sensors.pose]\nkind = "ins"\nsource = "fixed"\nlat_deg = 47\nlon_deg = 8\nalt_ellipsoid_m = 500\n'
+    tables = (
+        '[sensors.pose]\nkind = "ins"\nsource = "fixed"\nlat_deg = 47\nlon_deg = 8\nalt_ellipsoid_m = 500\n'
+    )
     with (
         running_daemon(tmp_path, tables) as daemon,
         web_server(daemon.endpoint) as (server, url),

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 SUITES = (
     "daemon",
+    "payload",
     "thermal",
     "visible",
     "horizon",
@@ -14,7 +15,11 @@ SUITES = (
     "tracking",
     "alerts",
     "links",
+    "smoke",
     "recording",
+    "subscribers",
+    "startup",
+    "web",
 )
 
 
