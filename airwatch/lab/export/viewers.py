@@ -10,6 +10,7 @@ from mcap.writer import Writer
 from msgspec import Struct
 
 from airwatch.core.arrays import Floats
+from airwatch.core.display import displayable
 from airwatch.core.encoding import to_json
 from airwatch.core.geometry import direction_from_angles
 from airwatch.core.messages import Alerts, Detections, Health, Message, Track, Tracks
@@ -19,7 +20,6 @@ from airwatch.core.recording.reader import Recording
 from airwatch.daemon.comparison import describe_alerts
 from airwatch.lab.export import foxglove as fox
 from airwatch.lab.export.schemas import Form, form_of
-from airwatch.lab.render import displayable
 
 _LEVEL_COLOURS = ("#4fc3f7", "#ffee58", "#ffa726", "#ef5350")  # from no alert to a warning
 _OWN, _COVERAGE = fox.Color(1, 1, 1), fox.Color(0.4, 0.8, 0.4, 0.6)
