@@ -15,6 +15,7 @@ from airwatch.core.clock import SECOND, now_ns
 from airwatch.core.errors import InputError
 from airwatch.core.messages import DEFAULT_ENDPOINT, Alerts, Message
 from airwatch.daemon.comparison import describe_alerts
+from airwatch.daemon.pace import Pace
 from airwatch.outputs.base import Output
 
 if TYPE_CHECKING:
@@ -77,7 +78,7 @@ def replay(
         flown = held.enter_context(flight_config(recording.flight, file))
         settings = amend(flown, config, assignments)
         rerun = _to_run_again(recording, settings, changed_sensors(flown, settings), engines)
-        audience, views = _Audience(recording.start_ns, json), None
+        audience, views = _Audience(recording.start_ns, json, Pace(fast)), None
         if bind or web or not fast:
             bind = bind or REPLAY_ENDPOINT
             audience.publisher = held.enter_context(closing(_publisher(bind)))
@@ -86,16 +87,14 @@ def replay(
             log.info("Publishing on %s; watch with `airwatch tail --connect %s`.", bind, bind)
             if web:
                 log.info("The page is at %s", held.enter_context(_page(bind)))
-        run, origin_ns = Replay(recording, settings, [audience], rerun, views), None
+        run = Replay(recording, settings, [audience], rerun, views)
         shown_from_ns, last_ns = recording.start_ns + round(start * SECOND), recording.start_ns
         for entry in held.enter_context(closing(run.run())):
             if not isinstance(entry, Sampled):  # which bears a device's time
                 last_ns = max(last_ns, entry.now_ns)
             audience.present = last_ns >= shown_from_ns
-            if audience.present and not fast:
-                origin_ns = origin_ns or now_ns() - last_ns
-                if (wait_ns := origin_ns + last_ns - now_ns()) > 0:
-                    time.sleep(wait_ns / SECOND)
+            if audience.present and (wait_ns := audience.pace.wait_ns(last_ns, now_ns())):
+                time.sleep(wait_ns / SECOND)
     for line in _summary(recording, run, rerun, (last_ns - recording.start_ns) / SECOND):
         print(printable(line), file=sys.stderr if json else sys.stdout)
     recording.check_whole()
@@ -147,8 +146,8 @@ def _to_run_again(recording: "Recording", config: "Config", changed: list[str], 
 class _Audience(Output):
     """The terminal, and subscribers."""
 
-    def __init__(self, start_ns: int, json: bool) -> None:
-        self._start_ns, self._json = start_ns, json
+    def __init__(self, start_ns: int, json: bool, pace: Pace) -> None:
+        self._start_ns, self._json, self.pace = start_ns, json, pace
         self._told: str | None = None
         self.publisher: Output | None = None
         self.present = False
@@ -157,7 +156,7 @@ class _Audience(Output):
         if not self.present:
             return
         if self.publisher:
-            self.publisher.send(message)
+            self.publisher.send(self.pace.stamp(message))
         if self._json:
             print_message(message)
         elif isinstance(message, Alerts) and (news := describe_alerts(message)) != self._told:

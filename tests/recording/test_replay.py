@@ -13,6 +13,7 @@ from formation import PlainEye
 from msgspec.structs import replace
 
 from airwatch.client import Client
+from airwatch.core.clock import MS
 from airwatch.core.errors import InputError
 from airwatch.core.messages import Alerts, Detections, Health, Leader, Tracks
 from airwatch.core.messages.commands import Follow, Record, Select
@@ -20,6 +21,7 @@ from airwatch.core.recording.entries import Commanded
 from airwatch.core.recording.reader import Recording
 from airwatch.core.ring import RingReader
 from airwatch.core.settings.record import RecordSettings
+from airwatch.daemon.pace import Pace
 from airwatch.daemon.pipeline import Pipeline
 from airwatch.daemon.recorded import amend, changed_sensors, describe_flight, flight_config
 from airwatch.engines.backends import SHIPPED_MODELS
@@ -91,6 +93,22 @@ def test_the_command_takes_another_model_and_says_what_it_cannot_try(flown):
     assert_refused(refused, "no samples of radio")
     result = airwatch("replay", flown.plain, "--fast", "--check", "--set", "alerts.max_turn_degps=2")
     assert result.returncode == 1 and "Not exact" in result.stdout and "on track" in result.stdout
+
+
+@pytest.mark.parametrize("fast", [False, True])
+def test_a_replay_that_falls_behind_goes_on_as_a_new_run(fast):
+    pace, message = Pace(fast), Leader(t_ns=0, run_id="flight", state="search")
+
+    def step(flight_ms, clock_ms):
+        return pace.wait_ns(flight_ms * MS, clock_ms * MS) // MS, pace.stamp(message).run_id
+
+    assert [step(0, 5000), step(100, 5030), step(200, 5500)] == [
+        (0, "flight"),
+        (0 if fast else 70, "flight"),
+        (0, "flight"),
+    ]
+    assert [step(300, 7000), step(400, 7010)] == [(0, "flight-1"), (0 if fast else 90, "flight-1")]
+    assert message.run_id == "flight"
 
 
 def test_a_formation_replays_with_its_commands_and_its_gimbal(tmp_path, monkeypatch):

@@ -36,7 +36,9 @@ def measure(quick: bool) -> Iterator[Figure]:
         # In turns, so that the machine's noise falls on both alike.
         runs = [_fly(signals, table, duration_s) for _ in range(rounds) for table in ("", record)]
         (plain_ms, plain_cores), (recorded_ms, recorded_cores) = _medians(runs[::2]), _medians(runs[1::2])
-        yield Figure("recording.latency_p99_without", round(plain_ms, 2), "ms")
+        yield (baseline := figure("recording.latency_p99_without", plain_ms, "ms", "<=", 25))
+        if not baseline.met:  # frames are then dropped, and every other figure would flatter
+            return
         yield figure("recording.latency_p99_added", recorded_ms - plain_ms, "ms", "<=", 2)
         yield Figure("recording.cpu_added", round(recorded_cores - plain_cores, 3), "cores")
 
@@ -49,7 +51,7 @@ def measure(quick: bool) -> Iterator[Figure]:
         other_mb = (recording.path.stat().st_size - pixel_bytes) / 1e6
         yield Figure("recording.size_without_pixels", round(other_mb * 3600 / flight_s), "MB/h")
         yield figure(
-            "recording.alert_pixels", (pixel_bytes - pictures[-1][1]) / 1e6 / pixel_s, "MB/s", "<=", 3.1
+            "recording.alert_pixels", (pixel_bytes - pictures[-1][1]) / 1e6 / pixel_s, "MB/s", "<=", 3
         )
         yield Figure("recording.alert_pictures", round((len(pictures) - 1) / pixel_s, 1), "Hz")
         differing = replay.verdict.snapshots - replay.verdict.identical
