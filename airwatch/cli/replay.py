@@ -4,7 +4,7 @@ import signal
 import sys
 import time
 from collections.abc import Sequence
-from contextlib import ExitStack, closing
+from contextlib import AbstractContextManager, ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,6 +15,7 @@ from airwatch.core.clock import SECOND, now_ns
 from airwatch.core.errors import InputError
 from airwatch.core.messages import DEFAULT_ENDPOINT, Alerts, Message
 from airwatch.daemon.comparison import describe_alerts
+from airwatch.daemon.pace import Pace
 from airwatch.outputs.base import Output
 
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 REPLAY_ENDPOINT = "tcp://127.0.0.1:5566"  # not a daemon's, which could not start while a replay held it
+REPLAY_PAGE = "127.0.0.1:8566"
 
 Flag = Annotated[bool, Parameter(negative="")]
 
@@ -39,6 +41,7 @@ def replay(
     fast: Flag = False,
     start: Annotated[float, Parameter(validator=validators.Number(gte=0, lte=1e9))] = 0.0,
     bind: str | None = None,
+    web: Flag = False,
     check: Flag = False,
     json: Json = False,
 ) -> int:
@@ -53,14 +56,17 @@ def replay(
     engines
         Run the engines again wherever there are pixels or IQ. A sensor with other settings always does.
     fast
-        Run flat out, instead of at the flight's pace. Nothing is then published without `--bind`.
+        Run flat out, instead of at the flight's pace. Nothing is then published without `--bind` or `--web`.
     start
         Show nothing of this many seconds, and hurry through them.
     bind
         Publish here, instead of at tcp://127.0.0.1:5566.
+    web
+        Serve the web page for it, at 127.0.0.1:8566.
     check
         Exit with status 1 unless every snapshot is the flight's own.
     """
+    from airwatch.core.recording.entries import Sampled
     from airwatch.core.recording.reader import Recording
     from airwatch.daemon.recorded import amend, changed_sensors, flight_config
     from airwatch.daemon.replay import Replay, Views
@@ -72,22 +78,23 @@ def replay(
         flown = held.enter_context(flight_config(recording.flight, file))
         settings = amend(flown, config, assignments)
         rerun = _to_run_again(recording, settings, changed_sensors(flown, settings), engines)
-        audience, views = _Audience(recording.start_ns, json), None
-        if bind or not fast:
+        audience, views = _Audience(recording.start_ns, json, Pace(fast)), None
+        if bind or web or not fast:
             bind = bind or REPLAY_ENDPOINT
             audience.publisher = held.enter_context(closing(_publisher(bind)))
             prefix = "airwatch-replay-" + hashlib.sha256(bind.encode()).hexdigest()[:8]
             views = held.enter_context(closing(Views(prefix)))
             log.info("Publishing on %s; watch with `airwatch tail --connect %s`.", bind, bind)
-        run, origin_ns = Replay(recording, settings, [audience], rerun, views), None
+            if web:
+                log.info("The page is at %s", held.enter_context(_page(bind)))
+        run = Replay(recording, settings, [audience], rerun, views)
         shown_from_ns, last_ns = recording.start_ns + round(start * SECOND), recording.start_ns
         for entry in held.enter_context(closing(run.run())):
-            last_ns = max(last_ns, entry.now_ns)
+            if not isinstance(entry, Sampled):  # which bears a device's time
+                last_ns = max(last_ns, entry.now_ns)
             audience.present = last_ns >= shown_from_ns
-            if audience.present and not fast:
-                origin_ns = origin_ns or now_ns() - last_ns
-                if (wait_ns := origin_ns + last_ns - now_ns()) > 0:
-                    time.sleep(wait_ns / SECOND)
+            if audience.present and (wait_ns := audience.pace.wait_ns(last_ns, now_ns())):
+                time.sleep(wait_ns / SECOND)
     for line in _summary(recording, run, rerun, (last_ns - recording.start_ns) / SECOND):
         print(printable(line), file=sys.stderr if json else sys.stdout)
     recording.check_whole()
@@ -111,6 +118,13 @@ def _publisher(bind: str) -> Output:
     return Publisher(bind)
 
 
+def _page(bind: str) -> AbstractContextManager[str]:
+    from airwatch.core.settings.web import WebSettings
+    from airwatch.outputs.web.process import serve_in_child
+
+    return serve_in_child(WebSettings(bind=REPLAY_PAGE), bind)
+
+
 def _to_run_again(recording: "Recording", config: "Config", changed: list[str], every: bool) -> list[str]:
     # A gimbal's settings are read by fusion, and neither it nor an INS has an engine worth running again.
     able = [name for name, s in config.sensors.items() if s.kind not in ("ins", "gimbal")]
@@ -132,8 +146,8 @@ def _to_run_again(recording: "Recording", config: "Config", changed: list[str], 
 class _Audience(Output):
     """The terminal, and subscribers."""
 
-    def __init__(self, start_ns: int, json: bool) -> None:
-        self._start_ns, self._json = start_ns, json
+    def __init__(self, start_ns: int, json: bool, pace: Pace) -> None:
+        self._start_ns, self._json, self.pace = start_ns, json, pace
         self._told: str | None = None
         self.publisher: Output | None = None
         self.present = False
@@ -142,7 +156,7 @@ class _Audience(Output):
         if not self.present:
             return
         if self.publisher:
-            self.publisher.send(message)
+            self.publisher.send(self.pace.stamp(message))
         if self._json:
             print_message(message)
         elif isinstance(message, Alerts) and (news := describe_alerts(message)) != self._told:
