@@ -20,6 +20,7 @@ class Gpu:
         self.builds, self.flags = 0, []
         self.failing = set()
         self.model = "Orin"
+        self.distort = lambda answer: answer
 
     def require_context(self, what):
         if threading.get_ident() not in self.threads:
@@ -167,7 +168,9 @@ def tensorrt(gpu, version):
             def compute():
                 results = session.run(None, {source.name: tensors[source.name].reshape(source.shape)})
                 for output, result in zip(session.get_outputs(), results, strict=True):
-                    tensors[output.name][:] = np.nan if "overflow" in gpu.failing else result.ravel()
+                    tensors[output.name][:] = (
+                        np.nan if "overflow" in gpu.failing else gpu.distort(result.ravel())
+                    )
 
             gpu.streams[stream_handle].append(compute)
             return True

@@ -2,17 +2,17 @@
 
 import asyncio
 import os
-import socket
 import stat
 import threading
 import time
 import tomllib
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from types import SimpleNamespace
 
 import msgspec
 import pytest
 import zmq
+from loopback import free_ports
 
 from airwatch.client import AccessError, Client, StaleError, send_command
 from airwatch.core.clock import SECOND, now_ns
@@ -24,15 +24,6 @@ from airwatch.core.settings.publish import PublishSettings
 from airwatch.daemon.commands import command_socket, serve_commands
 from airwatch.outputs.publisher import Publisher
 from support import PATIENCE_S, airwatch, assert_refused
-
-
-def free_ports():
-    """An address whose port, and the next, are free."""
-    while True:
-        with socket.create_server(("127.0.0.1", 0)) as first, suppress(OSError, OverflowError):
-            port = first.getsockname()[1]
-            socket.create_server(("127.0.0.1", port + 1)).close()
-            return f"tcp://127.0.0.1:{port}"
 
 
 @contextmanager

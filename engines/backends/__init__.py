@@ -24,6 +24,11 @@ class Model(Protocol):
     def close(self) -> None: ...
 
 
+def uses_gpu(settings: InferenceSettings) -> bool:
+    """Where TensorRT is installed, `auto` insists on it: a failing GPU must show, not slow the flight down."""
+    return settings.backend == "tensorrt" or (settings.backend == "auto" and bool(find_spec("tensorrt")))
+
+
 def load_model(kind: str, path: Path | None, settings: InferenceSettings) -> Model:
     """The model at `path`, or the shipped one of that kind."""
     path = path or SHIPPED_MODELS / f"{kind}.onnx"
@@ -32,8 +37,7 @@ def load_model(kind: str, path: Path | None, settings: InferenceSettings) -> Mod
         raise InputError(f"{path} is not a {kind} model; make one with `airwatch train {kind}`.")
     if model.metadata.get("airwatch_format") != str(MODEL_FORMAT):
         raise InputError(f"{path} was made by a newer airwatch; upgrade this one.")
-    # Where TensorRT is installed, `auto` insists on it: a failing GPU must show, not slow the flight down.
-    if settings.backend == "tensorrt" or (settings.backend == "auto" and find_spec("tensorrt")):
+    if uses_gpu(settings):
         from airwatch.engines.backends.tensor_rt import TensorRtModel
 
         return TensorRtModel(path, settings)

@@ -26,6 +26,7 @@ class OnnxRuntimeModel:
                 f"{path} is not an ONNX model that can be loaded; check that it is whole."
             ) from None
         self._input_name = self._session.get_inputs()[0].name
+        self.input_shape = tuple(self._session.get_inputs()[0].shape)
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
 
     def run(self, batch: Floats32) -> list[Floats32]:

@@ -1,0 +1,1 @@
+"""`airwatch doctor`: from what is plugged in to go or no-go."""
