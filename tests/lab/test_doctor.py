@@ -249,13 +249,15 @@ def test_a_flight_config_reaches_no_autopilot_gimbal_or_display(tmp_path):
 
 
 def test_a_running_daemon_is_asked_and_left_alone(tmp_path):
-    with SerialDevice(lambda index: encode_epoch(WORLD.ownship(index / 50)), 20 * MS, now_ns()) as ins:
-        with running_daemon(tmp_path, f'[sensors.ins]\nkind = "ins"\nsource = "{ins.source}"\n') as daemon:
-            before = daemon.wait_for(Health, lambda health: health.healthy)
-            findings = list(examine(tmp_path / "config.toml", None, PATIENCE_S, tmp_path))
-            after = daemon.wait_for(Health)
-            (tmp_path / "other.toml").write_text(FIXED)
-            other = faults(examine(tmp_path / "other.toml", daemon.endpoint, 0.5, tmp_path))
+    with (
+        SerialDevice(lambda index: encode_epoch(WORLD.ownship(index / 50)), 20 * MS, now_ns()) as ins,
+        running_daemon(tmp_path, f'[sensors.ins]\nkind = "ins"\nsource = "{ins.source}"\n') as daemon,
+    ):
+        before = daemon.wait_for(Health, lambda health: health.healthy)
+        findings = list(examine(tmp_path / "config.toml", None, PATIENCE_S, tmp_path))
+        after = daemon.wait_for(Health)
+        (tmp_path / "other.toml").write_text(FIXED)
+        other = faults(examine(tmp_path / "other.toml", daemon.endpoint, 0.5, tmp_path))
     assert {"daemon", "sensors.ins"} <= passed(findings)
     assert (after.run_id, after.sensors[0].counters.get("reopens")) == (before.run_id, None)
     assert "other sensors" in other["daemon"]

@@ -30,7 +30,7 @@ def check_devices(config: Config, devices: Sequence[Device]) -> Iterator[Finding
         found = (
             _radios_for(sensor, devices)
             if sensor
-            else [d for d in devices if path and d.node == path.resolve()]
+            else [d for d in devices if path and d.node.resolve() == path.resolve()]
         )
         unused = [device for device in unused if device not in found]
         if sensor and not found:
