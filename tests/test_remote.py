@@ -2,7 +2,10 @@
 
 import asyncio
 import os
+import shutil
 import stat
+import subprocess
+import sys
 import threading
 import time
 import tomllib
@@ -23,7 +26,7 @@ from airwatch.core.messages.commands import Ping
 from airwatch.core.settings.publish import PublishSettings
 from airwatch.daemon.commands import command_socket, serve_commands
 from airwatch.outputs.publisher import Publisher
-from support import PATIENCE_S, airwatch, assert_refused
+from support import PATIENCE_S, ROOT, airwatch, assert_refused
 
 
 @contextmanager
@@ -227,3 +230,33 @@ def test_a_key_file_may_be_saved_by_windows_but_not_damaged(daemon, settings, tm
         path.write_text(damaged)
         with pytest.raises(InputError, match="not a subscriber's key"):
             Client(settings.remote_bind, key=path)
+
+
+REBOOT = """
+import subprocess, time
+from pathlib import Path
+from airwatch.client import AccessError, Client
+from airwatch.core.settings.publish import PublishSettings
+from test_remote import outcome, serving
+settings = PublishSettings(
+    bind="ipc://pub", command_bind=f"ipc://{Path.cwd()}/cmd", remote_bind="tcp://127.0.0.1:5557", keys=Path("keys")
+)
+link = lambda state: subprocess.run(["ip", "link", "set", "lo", state], check=True)
+link("up")
+with Client(settings.remote_bind, key="watcher.key") as client:
+    with serving(settings):
+        outcome(client, AccessError)
+        link("down")
+    time.sleep(15)  # until the old connection has given up saying goodbye
+    link("up")
+    with serving(settings):
+        outcome(client, ())
+"""
+
+
+@pytest.mark.soak
+def test_a_subscriber_comes_back_after_the_aircraft_reboots_out_of_range(settings):
+    if os.geteuid() or not shutil.which("ip"):
+        pytest.skip("needs root and iproute2, for a network of its own")
+    environment = os.environ | {"PYTHONPATH": f"{ROOT}:{ROOT / 'tests'}"}
+    subprocess.run(["unshare", "--net", sys.executable, "-c", REBOOT], env=environment, check=True)

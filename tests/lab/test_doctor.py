@@ -1,9 +1,11 @@
 """The doctor, on made-up /sys and /dev trees, emulated devices and a stand-in for the GPU."""
 
+import itertools
 import os
 import shutil
 import socket
 import sys
+import time
 import tomllib
 from collections import namedtuple
 from dataclasses import replace
@@ -18,7 +20,7 @@ import fake_gpu
 from airwatch.core.clock import MS, SECOND, now_ns
 from airwatch.core.errors import InputError
 from airwatch.core.keys import make_keys
-from airwatch.core.messages import Health
+from airwatch.core.messages import Health, Tracks
 from airwatch.core.settings.inference import InferenceSettings
 from airwatch.core.settings.ins import InsSettings
 from airwatch.core.settings.publish import PublishSettings
@@ -27,7 +29,7 @@ from airwatch.core.settings.thermal import ThermalSettings
 from airwatch.daemon.config import Config, load_config
 from airwatch.daemon.sensors import KINDS
 from airwatch.engines.backends import SHIPPED_MODELS, load_model
-from airwatch.lab.doctor import caches, machine
+from airwatch.lab.doctor import caches, flow, machine
 from airwatch.lab.doctor.devices import find_devices
 from airwatch.lab.doctor.examination import examine
 from airwatch.lab.doctor.listening import Speaker
@@ -261,6 +263,26 @@ def test_a_running_daemon_is_asked_and_left_alone(tmp_path):
     assert {"daemon", "sensors.ins"} <= passed(findings)
     assert (after.run_id, after.sensors[0].counters.get("reopens")) == (before.run_id, None)
     assert "other sensors" in other["daemon"]
+
+
+def test_a_sensor_that_comes_and_goes_is_never_caught_in_a_good_moment():
+    def receive(_):
+        time.sleep(0.001)
+        return SimpleNamespace(message=next(messages))
+
+    well, ill = (Health(t_ns=0, healthy=healthy, sensors=[], uptime_s=0) for healthy in (True, False))
+    snapshot = Tracks(
+        t_ns=0,
+        alerting="full",
+        alerting_reasons=[],
+        alerts=[],
+        advice=None,
+        tracks=[],
+        coverage=[],
+        ownship=None,
+    )
+    messages = itertools.cycle([well, snapshot] * 30 + [ill, snapshot])
+    assert not flow._watch(SimpleNamespace(receive=receive), 0.01, lambda: True).health.healthy
 
 
 def test_an_address_that_is_held_in_silence_is_no_go(tmp_path):

@@ -29,9 +29,10 @@ from airwatch.lab.doctor.findings import Finding, explained, fault, ok, warning
 from airwatch.lab.doctor.listening import hear_autopilot
 
 _STEADY_S = 2.0  # the window in which a sensor's losses are counted
+_SILENCE_S = 5.0  # as long as the service's watchdog waits
 
 _FIXES = {
-    "lost": "check its cable and power",
+    "lost": "check its cable and power, or give a slow device a longer --wait",
     "blind": "uncover it, and point it at the sky and the ground",
     "degraded": "see docs/troubleshooting.md",
     "ended": "start the daemon again",
@@ -61,7 +62,7 @@ def ask_daemon(config: Config, endpoint: str, patience_s: float) -> Iterator[Fin
     """It only subscribes."""
     with Client(endpoint, [Health.topic, Tracks.topic]) as client:
         end_s = time.monotonic() + patience_s
-        report = _watch(client, patience_s, lambda: time.monotonic() < end_s + patience_s)
+        report = _watch(client, patience_s, lambda: time.monotonic() < end_s)
     if report is None:
         fix = "wait if the daemon is starting; otherwise stop it, and read its log"
         yield fault("daemon", f"something holds {endpoint}, but publishes nothing that can be read", fix)
@@ -97,15 +98,16 @@ def try_sensors(config: Config, broken: set[str], patience_s: float) -> Iterator
             if isinstance(sensor, ThermalSettings) and f"{check}.control" in broken:
                 sensor = replace(sensor, control=None)
             watched[name] = sensor
+    trial = Config(sensors=watched, inference=config.inference, landing=config.landing)
     try:
-        report = _trial(Config(sensors=watched, inference=config.inference), patience_s) if watched else None
+        report = _trial(trial, patience_s) if watched else None
     except AirwatchError as error:
         yield explained("daemon", error)
         return
     if report:
         yield from _judge_sensors(report.health)
     elif watched:
-        yield fault("daemon", "the trial ended before it published", "run the doctor again")
+        yield fault("daemon", "the trial was cut short", "run the doctor again")
     if report and len(watched) == len(config.sensors):
         yield from _judge_alerting(report.snapshot, config)
     elif not broken:
@@ -138,27 +140,26 @@ def _trial(config: Config, patience_s: float) -> Report | None:
     return watching.result()
 
 
-def _watch(client: Client, patience_s: float, going: Callable[[], bool]) -> Report | None:
-    """The report once all has been well for a while, or else the last within `patience_s` of the first."""
-    health = report = first_s = None
-    well_since_s = time.monotonic()
-    while going():
+def _watch(client: Client, patience_s: float, starting: Callable[[], bool]) -> Report | None:
+    """A report once all has been well for a while, or else a bad one after `patience_s`.
+
+    None if the daemon falls silent, or sends nothing while it is `starting`.
+    """
+    health = end_s = well_since_s = None
+    while True:
         try:
-            message = client.receive().message
+            message = client.receive(_SILENCE_S if end_s else 0.2).message
         except StaleError:
-            health = report = None  # what it said before no longer holds
-            if first_s and time.monotonic() > first_s + patience_s:
-                break
+            if end_s or not starting():
+                return None
             continue
         now_s = time.monotonic()
-        health = message if isinstance(message, Health) else health
-        if isinstance(message, Tracks) and health:
-            if report is None or not health.healthy:
-                well_since_s = now_s
-            report, first_s = Report(health, message), first_s or now_s
-            if now_s - well_since_s >= _STEADY_S or now_s - first_s >= patience_s:
-                break
-    return report
+        end_s = end_s or now_s + patience_s
+        if isinstance(message, Health):
+            health, well_since_s = message, (well_since_s or now_s) if message.healthy else None
+        due_s = well_since_s + _STEADY_S if well_since_s else end_s
+        if isinstance(message, Tracks) and health and now_s >= due_s:
+            return Report(health, message)
 
 
 def _judge_sensors(health: Health) -> Iterator[Finding]:

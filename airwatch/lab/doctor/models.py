@@ -21,7 +21,8 @@ _CONTRASTS = (1.0, 0.1, 0.0)  # a GPU that ignored its input could match one ans
 
 def model_paths(config: Config) -> list[Path]:
     """The shipped ones, and those that the configuration names."""
-    values = [value for sensor in config.sensors.values() for value in msgspec.structs.asdict(sensor).items()]
+    tables = [*config.sensors.values(), *([config.leader] if config.leader else [])]
+    values = [item for table in tables for item in msgspec.structs.asdict(table).items()]
     own = [value for key, value in values if key.endswith("model") and isinstance(value, Path)]
     return list(dict.fromkeys([*sorted(SHIPPED_MODELS.glob("*.onnx")), *own]))
 
