@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import closing
+from typing import Any, get_args, get_type_hints
 
 import msgspec
 import numpy as np
@@ -37,10 +38,13 @@ def build_caches(config: Config) -> Iterator[str]:
             OnnxRuntimeModel(path).metadata.get("airwatch_kind", "known"), path, config.inference
         ).close()
     examples = {kind: _example(kind) for kind in KINDS}
-    for name, sensor in (*examples.items(), *config.sensors.items()):
+    methods = [
+        (f"{kind} by {other.method}", other) for kind, s in examples.items() for other in _other_methods(s)
+    ]
+    for name, sensor in (*examples.items(), *methods, *config.sensors.items()):
         yield f"sensor {name}"
         with closing(KINDS[sensor.kind].make_engine(sensor, config.inference)) as engine:
-            for seq, data in enumerate(_samples(sensor) if sensor is examples[sensor.kind] else ()):
+            for seq, data in enumerate(_samples(sensor) if sensor.source == _EXAMPLES["source"] else ()):
                 engine.observe(Sample(seq * 600 * MS, data, seq), Cue())
     yield "fusion"
     director = Director(examples, LeaderSettings(width_m=1, camera="visible"))
@@ -53,6 +57,12 @@ def _example(kind: str) -> SensorSettings:
     return msgspec.convert(
         table | ({"protocol": "maestro", "source": "none"} if kind == "gimbal" else {}), settings
     )
+
+
+def _other_methods(sensor: Any) -> list[Any]:
+    """Each method of an engine has kernels of its own."""
+    choices = get_args(get_type_hints(type(sensor)).get("method"))
+    return [msgspec.structs.replace(sensor, method=method) for method in choices if method != sensor.method]
 
 
 def _samples(sensor: SensorSettings) -> Iterator[Array]:

@@ -34,7 +34,7 @@ _SILENCE_S = 5.0  # as long as the service's watchdog waits
 _FIXES = {
     "lost": "check its cable and power, or give a slow device a longer --wait",
     "blind": "uncover it, and point it at the sky and the ground",
-    "degraded": "see docs/troubleshooting.md",
+    "degraded": "give it open sky, and stop whatever else loads the processor (docs/troubleshooting.md)",
     "ended": "start the daemon again",
 }
 
