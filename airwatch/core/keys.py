@@ -12,7 +12,6 @@ import zmq
 from msgspec import Meta, Struct
 
 from airwatch.core.errors import InputError
-from airwatch.core.files import read_text
 
 Role = Literal["subscribers", "commanders"]  # each is a folder of the public keys that it admits
 _Z85 = Annotated[str, Meta(pattern=r"^[0-9a-zA-Z.\-:+=^!/*?&<>()\[\]{}@%$#]{40}\Z")]
@@ -38,9 +37,13 @@ _Key = TypeVar("_Key", bound=PublicKey)
 
 def read_key(path: Path, kind: type[_Key]) -> _Key:
     try:
-        key = msgspec.convert(tomllib.loads(read_text(path)), kind)
+        key = msgspec.convert(tomllib.loads(path.read_text(encoding="utf-8-sig")), kind)
         if isinstance(key, KeyPair) and zmq.curve_public(key.secret_key.encode()) != key.public_key.encode():
             raise ValueError
+    except OSError as error:
+        raise InputError(
+            f"Cannot read {path} ({error.strerror}); check the path and its permissions."
+        ) from None
     except (
         ValueError,
         RecursionError,
