@@ -69,6 +69,16 @@ class Drawn(NamedTuple):
         return whole
 
 
+class Layer(NamedTuple):
+    """A plume before it has a colour or a background."""
+
+    corner: tuple[int, int]
+    brightness: Array  # 1 where it is evenly lit
+    opacity: Array
+    origin_px: tuple[float, float]
+    tip_px: tuple[float, float]
+
+
 def random_smoke(rng: np.random.Generator) -> Smoke:
     """The smoke of a signal grenade, of any colour, in any wind."""
     name = str(rng.choice([*COLOURS, "white", "white"]))
@@ -108,11 +118,23 @@ def draw_plume(
     `haze` is the share of its colour that the air has replaced. `blur_px` and `grain`, in grey
     levels, should be the picture's own. None if nothing of it shows.
     """
+    layer = plume_layer(smoke, camera, ned_from_body, origin_ned_m, t_s, blur_px)
+    if layer is None:
+        return None
+    composite(image, layer, smoke.colour_bgr, haze, grain)
+    x, y, w, h = cv2.boundingRect((layer.opacity >= _BOX_OPACITY).astype(np.uint8))
+    box = (float(layer.corner[0] + x), float(layer.corner[1] + y), float(w), float(h))
+    return Drawn(layer.corner, layer.opacity, box, layer.origin_px, layer.tip_px) if w else None
+
+
+def plume_layer(
+    smoke: Smoke, camera: Camera, ned_from_body: Floats, origin_ned_m: ArrayLike, t_s: float, blur_px: float
+) -> Layer | None:
     puffs = _puffs(smoke, t_s)
     places_body = (puffs.places_ned_m + np.asarray(origin_ned_m, float)) @ ned_from_body
     pixels, ranges_m = camera.pixels(places_body), np.linalg.norm(places_body, axis=1)
     radii_px = puffs.radii_m * camera.fx / ranges_m
-    height, width = image.shape[:2]
+    height, width = camera.height, camera.width
     seen = np.flatnonzero(
         (np.abs(pixels - (width / 2, height / 2)) < radii_px[:, None] + (width / 2, height / 2)).all(axis=1)
     )
@@ -132,14 +154,10 @@ def draw_plume(
     _splat(layer, table, _sprites(), light[0], light[1], smoke.shading, smoke.softness)
     resized = cv2.resize(layer, size, interpolation=cv2.INTER_AREA if zoom[0] > 1 else cv2.INTER_LINEAR)
     lit, opacity = cv2.split(cv2.GaussianBlur(resized, (0, 0), max(blur_px, 0.1)))
-    x, y, w, h = cv2.boundingRect((opacity >= _BOX_OPACITY).astype(np.uint8))
-    _composite(image, (x0, y0), lit, opacity, smoke, haze, grain)
-    if not w:
-        return None
-    ends = camera.pixels((np.asarray(origin_ned_m, float) + [(0, 0, 0), puffs.tip_ned_m]) @ ned_from_body)
+    source = np.asarray(origin_ned_m, float)
+    ends = camera.pixels(np.array([source, source + puffs.tip_ned_m]) @ ned_from_body)
     (origin_x, origin_y), (tip_x, tip_y) = ends.tolist()
-    box = (float(x0 + x), float(y0 + y), float(w), float(h))
-    return Drawn((x0, y0), np.asarray(opacity, np.float32), box, (origin_x, origin_y), (tip_x, tip_y))
+    return Layer((x0, y0), lit / np.maximum(opacity, 1e-4), opacity, (origin_x, origin_y), (tip_x, tip_y))
 
 
 class _Puffs(NamedTuple):
@@ -180,7 +198,7 @@ def _puffs(smoke: Smoke, t_s: float) -> _Puffs:
 
     fade = np.minimum(4 * (1 - ages / last_ages), 1) * (1 - ages) ** 0.7
     depths = smoke.density * fade * 0.36 / (ages + 0.12) * np.exp(0.3 * gusts[:, 3])
-    brightness = 1 + smoke.shading * (0.5 * scatter[:, 2] * -1 + 0.35 * (chances[:, 5] - 0.5))
+    brightness = 1 + smoke.shading * (-0.5 * scatter[:, 2] + 0.35 * (chances[:, 5] - 0.5))
     looks = np.c_[depths, brightness, chances[:, 6] * _SPRITES, chances[:, 7] * math.tau + 2 * ages]
     tip = life_s * (0.85 * smoke.wind_mps * downwind - np.array([0, 0, 0.85**climb * smoke.rise_mps]))
     return _Puffs(places, radii_m * (0.45 + 0.55 * chances[:, 4]), looks, tip)
@@ -197,8 +215,8 @@ def _sprites() -> Floats32:
             cv2.resize(rng.normal(size=(cells, cells)), (side, side), interpolation=cv2.INTER_CUBIC)
             for cells in (4, 7, 13, 24)
         ]
-        lumps = sum(weight * np.abs(octave) for weight, octave in zip((0.3, 0.22, 0.12, 0.05), octaves))
-        wisps = sum(weight * octave for weight, octave in zip((0.35, 0.3, 0.2, 0.12), octaves))
+        lumps = np.tensordot((0.3, 0.22, 0.12, 0.05), np.abs(octaves), 1)
+        wisps = np.tensordot((0.35, 0.3, 0.2, 0.12), np.array(octaves), 1)
         body = np.maximum(ball - 0.75 + lumps, 0) * np.clip(5 * ball, 0, 1)
         down, right = np.gradient(cv2.GaussianBlur(np.sqrt(body + 0.05), (0, 0), 1.0))
         soft = np.maximum(ball, 0) ** 2 * np.exp(wisps)
@@ -240,22 +258,21 @@ def _splat(
                 layer[row, column, 1] += cover * (1 - layer[row, column, 1])
 
 
-def _composite(
-    image: Array, corner: tuple[int, int], lit: Array, opacity: Array, smoke: Smoke, haze: float, grain: float
-) -> None:
-    (x, y), (height, width) = corner, opacity.shape
+def composite(image: Array, layer: Layer, colour_bgr: Vector, haze: float, grain: float) -> None:
+    opacity = layer.opacity
+    (x, y), (height, width) = layer.corner, opacity.shape
     window = image[y : y + height, x : x + width]
     # The smoke stands in the scene's light, and takes the colour of its air.
     scene = image[:: len(image) // 24 + 1, :: image.shape[1] // 24 + 1].reshape(-1, 3)
     air = scene[np.argsort(scene.sum(axis=1))[-len(scene) // 10 - 1 :]].mean(axis=0) / 255
     light = 0.55 + 0.45 * (0.7 * air.mean() + 0.3 * air)
-    colour = np.asarray(smoke.colour_bgr)
+    colour = np.asarray(colour_bgr)
     # Dye absorbs on each bounce, so shaded and dense smoke is the deeper in colour.
     deeper = (colour / colour.max()) ** 0.35
     levels = np.arange(256)[:, None] / 128
     palette = colour * light * levels**0.8 * deeper ** (2 * (1 - np.minimum(levels, 1.3)))
     palette = (255 * ((1 - haze) * np.minimum(palette, 1) + haze * air)).astype(np.float32)
-    shade = cv2.convertScaleAbs(lit / np.maximum(opacity, 1e-4), alpha=128)
+    shade = cv2.convertScaleAbs(layer.brightness, alpha=128)
     front = cv2.LUT(cv2.merge([shade] * 3), palette[None])
     if grain:  # the smoke hides the picture's own, and must not be known by the lack of it
         noise = np.random.default_rng(int(shade.sum())).standard_normal(opacity.shape, np.float32)

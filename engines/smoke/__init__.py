@@ -1,0 +1,1 @@
+"""Signal smoke, and the wind that it shows."""

@@ -1,0 +1,18 @@
+"""What the smoke network takes and gives."""
+
+import cv2
+import numpy as np
+
+from airwatch.core.arrays import Array, Floats32
+
+TILE_PX = 128
+CELL_PX = 4  # of its two outputs: the log odds of smoke, and of a plume's origin
+BATCH = 2
+LOOK_SHARE = 0.5  # of a tile that a plume spans when it is looked at closely
+
+_MEAN, _SPREAD = (123.7, 116.3, 103.5), 57.6  # of red, green and blue in the backbone's photographs
+
+
+def network_input(tiles: list[Array]) -> Floats32:
+    """From 8-bit BGR."""
+    return np.asarray(cv2.dnn.blobFromImages(tiles, 1 / _SPREAD, mean=_MEAN, swapRB=True), np.float32)
