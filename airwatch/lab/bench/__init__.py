@@ -4,7 +4,20 @@ from typing import Literal
 
 from msgspec import Struct
 
-SUITES = ("daemon", "thermal", "visible", "horizon", "adsb", "depth", "tracking", "alerts", "links")
+SUITES = (
+    "daemon",
+    "payload",
+    "thermal",
+    "visible",
+    "horizon",
+    "adsb",
+    "depth",
+    "tracking",
+    "alerts",
+    "links",
+    "recording",
+    "web",
+)
 
 
 class Figure(Struct, frozen=True):
