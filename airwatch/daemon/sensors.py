@@ -12,6 +12,7 @@ from airwatch.core.settings.depth import DepthSettings, LidarSettings
 from airwatch.core.settings.gimbal import GimbalSettings
 from airwatch.core.settings.inference import InferenceSettings
 from airwatch.core.settings.ins import InsSettings
+from airwatch.core.settings.smoke import SmokeSettings
 from airwatch.core.settings.thermal import ThermalSettings
 from airwatch.core.settings.visible import VisibleSettings
 from airwatch.drivers.base import Source
@@ -30,6 +31,12 @@ def _camera(settings: ThermalSettings | VisibleSettings) -> Source:
     from airwatch.drivers.camera import open_camera
 
     return open_camera(settings)
+
+
+def _smoke_camera(settings: SmokeSettings) -> Source:
+    from airwatch.drivers.paced import paced
+
+    return paced(_camera(settings.capture), settings.search_hz)
 
 
 def _radio(settings: AdsbSettings) -> Source:
@@ -66,6 +73,12 @@ def _visible_engine(settings: VisibleSettings, inference: InferenceSettings) -> 
     from airwatch.engines.visible.engine import VisibleEngine
 
     return VisibleEngine(settings, inference)
+
+
+def _smoke_engine(settings: SmokeSettings, inference: InferenceSettings) -> Engine:
+    from airwatch.engines.smoke.engine import SmokeEngine
+
+    return SmokeEngine(settings, inference)
 
 
 def _adsb_engine(settings: AdsbSettings, _: InferenceSettings) -> Engine:
@@ -107,6 +120,7 @@ def _pose_engine(settings: InsSettings, _: InferenceSettings) -> Engine:
 KINDS = {
     "thermal": Kind(ThermalSettings, _camera, _thermal_engine, slots=4, newest_only=True),
     "visible": Kind(VisibleSettings, _camera, _visible_engine, slots=3, newest_only=True),
+    "smoke": Kind(SmokeSettings, _smoke_camera, _smoke_engine, slots=3, newest_only=True),
     "adsb": Kind(AdsbSettings, _radio, _adsb_engine, slots=32, newest_only=False),
     "depth": Kind(DepthSettings, _depth_camera, _depth_engine, slots=3, newest_only=True),
     "lidar": Kind(LidarSettings, _lidar, _lidar_engine, slots=3, newest_only=True),

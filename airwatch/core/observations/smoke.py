@@ -29,5 +29,5 @@ class Plume(Struct, kw_only=True, frozen=True):
 
 class SmokeObservation(Observation, kw_only=True, frozen=True):
     frame: int
-    camera: Camera | None = None  # what was looked at; None when blind, or when the frame was passed over
+    camera: Camera | None = None  # what was looked at; None when blind
     plumes: list[Plume] = []  # best first

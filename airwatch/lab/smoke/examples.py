@@ -10,13 +10,12 @@ from msgspec.structs import replace
 from airwatch.core.arrays import Array
 from airwatch.core.camera import Camera
 from airwatch.core.geometry import rotation_from_euler
-from airwatch.engines.smoke.tiles import CELL_PX, LOOK_SHARE, TILE_PX
+from airwatch.engines.smoke.tiles import CELLS, LOOK_SHARE, TILE_PX
 from airwatch.lab.progress import progress
 from airwatch.lab.smoke.labelled import Labelled
 from airwatch.lab.smoke.scenes import COLUMNS, ROWS, SIZE, Scene, Scenes, blend, cut, pyramid
 from airwatch.sim.plume import Layer, Smoke, composite, plume_layer, random_smoke
 
-CELLS = TILE_PX // CELL_PX
 # The planes of a tile's truth, each from 0 to 255.
 OPACITY, SMOKE_KNOWN, ORIGIN, ORIGIN_KNOWN = range(4)
 
@@ -35,7 +34,9 @@ def make_examples(scenes: Scenes, labelled: list[Labelled], count: int) -> Examp
     examples = Examples(np.empty((count, *SIZE, 3), np.uint8), np.empty((count, 4, CELLS, CELLS), np.uint8))
     smoky = [picture for picture in labelled if picture.boxes]
     real, index = count // 2 if smoky else 0, 0
-    for picture, share in zip(progress(smoky, "Cutting"), np.array_split(range(real), len(smoky) or 1), strict=False):
+    for picture, share in zip(
+        progress(smoky, "Cutting"), np.array_split(range(real), len(smoky) or 1), strict=False
+    ):
         levels, truth = pyramid(picture.read()), pyramid(picture.outline())
         for index in share:
             examples.tiles[index], examples.truths[index] = _real(scenes, picture, levels, truth)
@@ -54,7 +55,9 @@ def _real(scenes: Scenes, picture: Labelled, levels: list[Array], truth: list[Ar
     rng, (x, y, w, h) = scenes.rng, scenes.pick(picture.boxes)
     room = np.array(levels[0].shape[1::-1])
     side = np.minimum(max(w, h, 24) * scenes.between(1.2, 6), room)
-    centre = (x + w / 2, y + h / 2) + rng.normal(0, 0.2, 2) * side if scenes.chance(0.7) else rng.random(2) * room
+    centre = (
+        (x + w / 2, y + h / 2) + rng.normal(0, 0.2, 2) * side if scenes.chance(0.7) else rng.random(2) * room
+    )
     axes, centre = np.diag(side / TILE_PX), np.clip(centre, side / 2, room - side / 2)
     marks = cut(truth, axes, centre) / 255
     smoke, known = marks[..., 0], marks[..., 1]
@@ -183,6 +186,8 @@ def _with_cloud(scenes: Scenes, scene: Scene) -> Array:
     if layer:
         half = _roughened(scenes, layer, length_px)
         for flip in (1, -1):
-            halves = half._replace(brightness=half.brightness[:, ::flip].copy(), opacity=half.opacity[:, ::flip].copy())
+            halves = half._replace(
+                brightness=half.brightness[:, ::flip].copy(), opacity=half.opacity[:, ::flip].copy()
+            )
             composite(image, halves, (grey, 0.98 * grey, 0.96 * grey), 0.2, 0.0)
     return blend(scene.image, image, scene.sky)

@@ -74,7 +74,9 @@ def read_labelled(folder: Path) -> list[Labelled]:
         if row.x is not None and row.y is not None and row.w and row.h:
             found.append((row.x, row.y, row.w, row.h))
         elif (row.x, row.y, row.w, row.h) != (None,) * 4:
-            raise InputError(f"{table} has part of a box for {row.image!r}; give x, y, w and h, or none of them.")
+            raise InputError(
+                f"{table} has part of a box for {row.image!r}; give x, y, w and h, or none of them."
+            )
     if not boxes:
         raise InputError(f"{table} names no picture; add a row for each.")
     notes = {_file(folder, row.image): row for row in read_table(index, _ImageRow)} if index.exists() else {}

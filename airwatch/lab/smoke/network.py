@@ -95,7 +95,8 @@ class SmokeNetwork(nn.Module):
         )
         self.context = _Layer(128, 96, 1)
         self.sides = nn.ModuleList(
-            _Layer(inputs, outputs, 1, relu=False) for inputs, outputs in ((128, 96), (96, 64), (64, 32), (32, 16))
+            _Layer(inputs, outputs, 1, relu=False)
+            for inputs, outputs in ((128, 96), (96, 64), (64, 32), (32, 16))
         )
         self.merges = nn.ModuleList(
             _Layer(inputs, outputs, 3) for inputs, outputs in ((96, 64), (64, 32), (32, 16), (16, 16))
@@ -136,7 +137,9 @@ def from_backbone(path: Path) -> SmokeNetwork:
                 bias = stored[f"{norm}.bias"] - gain * stored[f"{norm}.running_mean"]
                 layer.load(stored[f"{conv}.weight"] * gain[:, None, None, None], bias, _BACKBONE_PACE)
     except (KeyError, SafetensorError):
-        raise InputError(f"{path} is not timm's mobilenetv4_conv_small; give its model.safetensors.") from None
+        raise InputError(
+            f"{path} is not timm's mobilenetv4_conv_small; give its model.safetensors."
+        ) from None
     # The backbone's last two stages give values ten times those of the first two.
     for layer, gain in zip([network.context, *network.sides], (0.05, 0.06, 0.06, 0.5, 0.5), strict=True):
         layer.load(layer.weight * gain, layer.bias, 1.0)

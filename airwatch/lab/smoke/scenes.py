@@ -143,7 +143,9 @@ class Scenes:
         return Scene(cv2.cvtColor(tile, cv2.COLOR_BGRA2BGR), tile[..., 3] * np.float32(1 / 255))
 
     def make(self) -> Scene:
-        image, sky = self._ridges() if self.chance(0.2) else self._ground() if self.chance(0.4) else self.crop()
+        image, sky = (
+            self._ridges() if self.chance(0.2) else self._ground() if self.chance(0.4) else self.crop()
+        )
         if self.chance(0.25):
             image = blend(self._recoloured(image), image, sky)
         if self.chance(0.17):
@@ -168,7 +170,9 @@ class Scenes:
         along = np.array([math.cos(turn_rad), math.sin(turn_rad)])
         across, kind = np.array([-along[1], along[0]]) * self.between(0.15, 1), rng.random()
         if kind < 0.45:
-            corners = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) + rng.normal(0, self.between(0.05, 0.5), (4, 2))
+            corners = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) + rng.normal(
+                0, self.between(0.05, 0.5), (4, 2)
+            )
             points = centre + size / 2 * corners @ [along, across]
             cv2.fillPoly(outline, [(16 * points).astype(np.int32)], 255, cv2.LINE_AA, 4)
         elif kind < 0.65:
@@ -180,7 +184,9 @@ class Scenes:
         else:
             for step in rng.uniform(-0.6, 0.6, rng.integers(1, 25)):
                 x, y = centre + size * (step * along + 0.15 * rng.normal() * across)
-                cv2.circle(outline, (int(x), int(y)), int(size * self.between(0.03, 0.14)) + 1, 255, -1, cv2.LINE_AA)
+                cv2.circle(
+                    outline, (int(x), int(y)), int(size * self.between(0.03, 0.14)) + 1, 255, -1, cv2.LINE_AA
+                )
         if self.chance(0.45) or kind >= 0.65:
             paint = self.pick(self._lands)
             if self.chance(0.5):
@@ -189,7 +195,9 @@ class Scenes:
             paint = rng.uniform(0, 255, 3) if self.chance(0.5) else rng.uniform(0.1, 1.25) * self._air()
         cover = cv2.GaussianBlur(outline, (3, 3), 0.5) * (1 - sky) * np.float32(1 / 255)
         if self.chance(0.5):  # its shadow
-            image = blend(image, np.zeros(3), 0.6 * np.roll(cover, (int(size / 12) + 1, rng.integers(-2, 3)), (0, 1)))
+            image = blend(
+                image, np.zeros(3), 0.6 * np.roll(cover, (int(size / 12) + 1, rng.integers(-2, 3)), (0, 1))
+            )
         return blend(image, paint, cover)
 
     def photograph(self, image: Array) -> Array:
@@ -213,7 +221,9 @@ class Scenes:
         return image
 
     def _air(self) -> Array:
-        return np.asarray(self.rng.uniform(150, 235) * (1 + self.rng.uniform(-0.04, 0.15) * np.array([1, 0, -1])))
+        return np.asarray(
+            self.rng.uniform(150, 235) * (1 + self.rng.uniform(-0.04, 0.15) * np.array([1, 0, -1]))
+        )
 
     def _ground(self) -> Scene:
         for _ in range(5):
@@ -228,7 +238,9 @@ class Scenes:
         level = rng.uniform(-0.1, 0.7) * TILE_PX
         air = (image[max(int(level), 0)].mean(axis=0) + self._air()) / 2
         for haze in np.sort(rng.uniform(0, 0.92, rng.integers(1, 5)))[::-1].tolist():
-            relief = self.field(self.between(0.7, 3))[0] * self.between(0.3, 10) + COLUMNS[0] * rng.normal(0, 0.08)
+            relief = self.field(self.between(0.7, 3))[0] * self.between(0.3, 10) + COLUMNS[0] * rng.normal(
+                0, 0.08
+            )
             below = ROWS - float(level) - relief
             mist = rng.uniform(0, 0.7) * np.clip(below / self.between(8, 60), 0, 1) * (haze > 0.3)
             land = cv2.convertScaleAbs(self.pick(self._lands), None, rng.uniform(0.4, 1))
@@ -250,7 +262,9 @@ class Scenes:
         lie = (grey - np.float32(grey.mean())) / np.float32(grey.std() + 2)
         depth = lie + self.field(self.between(0.5, 2), self.between(1, 4)) * self.between(0.1, 1.2)
         cover = np.clip((depth + rng.uniform(-1.2, 1.6)) * self.between(1, 6), 0, 1)
-        shade = np.clip(0.1 - lie * self.between(0.01, 0.08) + self.field(2, 3) * self.between(0.005, 0.06), 0, 1)
+        shade = np.clip(
+            0.1 - lie * self.between(0.01, 0.08) + self.field(2, 3) * self.between(0.005, 0.06), 0, 1
+        )
         white = np.full_like(image, rng.integers(185, 256))
         bare = cv2.addWeighted(image, 0.4, cv2.merge([grey] * 3), rng.uniform(0.1, 0.6), 0)
         return blend(bare, blend(white, np.array([rng.uniform(90, 200), 90, 60]), shade), cover)

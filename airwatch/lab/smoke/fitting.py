@@ -1,0 +1,71 @@
+"""Fit the smoke network. Needs the `train` extra."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+from airwatch.engines.smoke.tiles import BATCH, TILE_PX, network_input
+from airwatch.lab.networks import fit, save_model
+from airwatch.lab.smoke.examples import OPACITY, ORIGIN, ORIGIN_KNOWN, SMOKE_KNOWN, Examples
+from airwatch.lab.smoke.network import SmokeNetwork
+
+_BATCH = 32
+_WORST_CELLS = 6
+
+
+def fit_network(network: SmokeNetwork, examples: Examples, steps: int, out: Path) -> None:
+    rng = np.random.default_rng(0)
+    torch.manual_seed(0)
+    # Half the time of a step goes on these, for few of the weights.
+    for name, layer in network.layers().items():
+        layer.requires_grad_(not (name == "stem" or "dw_" in name))
+    losses = np.ones(len(examples.tiles))  # of each tile, when it was last seen
+
+    def batch_loss() -> torch.Tensor:
+        # Most tiles are soon easy, so of those drawn, the ones that went worst are the likeliest to be used.
+        drawn = rng.integers(len(losses), size=4 * _BATCH)
+        odds = np.clip(losses[drawn], 0.08, 0.6)
+        chosen = rng.choice(drawn, _BATCH, replace=False, p=odds / odds.sum())
+        tiles = _recoloured(torch.from_numpy(network_input(list(examples.tiles[chosen]))))
+        truths = torch.from_numpy(examples.truths[chosen]) / 255
+        if rng.random() < 0.5:
+            tiles, truths = tiles.flip(3), truths.flip(3)
+        each = _losses(network(tiles.contiguous(memory_format=torch.channels_last)).float(), truths)
+        losses[chosen] = each.detach().numpy()
+        return each.mean()
+
+    fit(network, batch_loss, steps, peak_rate=2e-3)
+    save_model(network.settled(), (BATCH, 3, TILE_PX, TILE_PX), "smoke", out)
+
+
+def _recoloured(tiles: torch.Tensor) -> torch.Tensor:
+    """Another exposure, contrast, saturation and white balance."""
+    count = len(tiles)
+    saturation, contrast = torch.exp(0.22 * torch.randn(2, count, 1, 1))
+    mixing = contrast * (saturation * torch.eye(3) + (1 - saturation) / 3) + 0.025 * torch.randn(count, 3, 3)
+    shift = 0.25 * torch.randn(count, 1, 1) + 0.07 * torch.randn(count, 3, 1)
+    return torch.baddbmm(shift, mixing, tiles.flatten(2)).clamp_(-2.1, 2.5).view_as(tiles)
+
+
+def _losses(output: torch.Tensor, truths: torch.Tensor) -> torch.Tensor:
+    """For each tile. A picture is judged by its most smoke-like cells, so they count beyond their number."""
+    (smoke, origin), truth = output.flatten(2).unbind(1), truths.flatten(2)
+    wanted, known = ((truth[:, OPACITY] - 0.06) / 0.24).clamp(0, 1), truth[:, SMOKE_KNOWN]
+    cells = functional.binary_cross_entropy_with_logits(smoke, wanted, reduction="none") * known
+    area = (wanted * known).sum(1)
+    outline = cells.sum(1) / (2 * area + 60)
+
+    near = functional.max_pool2d(truths[:, None, OPACITY], 5, 1, 2).flatten(1) > 0.03
+    false = functional.softplus(smoke.masked_fill(near, -30).topk(_WORST_CELLS).values).mean(1)
+    inside = (wanted > 0.5) & (known > 0.5)
+    best = smoke.masked_fill(~inside, -30).topk(_WORST_CELLS).values
+    counted = best > -30
+    missed = (functional.softplus(-best) * counted).sum(1) / counted.sum(1).clamp(min=1)
+
+    # Where the origin lies is a choice among cells; how much of it is in the tile sets its weight.
+    heat = truth[:, ORIGIN] ** 2 * truth[:, ORIGIN_KNOWN]
+    misplaced = -(heat * origin.log_softmax(1)).sum(1) / heat.sum(1).clamp(min=1.5)
+    spread = -torch.xlogy(heat, heat / heat.sum(1, keepdim=True).clamp(min=1e-6)).sum(1)
+    return outline + 0.5 * false + 0.3 * missed + 0.12 * (misplaced - spread / heat.sum(1).clamp(min=1.5))

@@ -1,0 +1,121 @@
+"""The smoke engine: one colour frame in; its plumes, with their origins and the wind, out."""
+
+from collections import Counter
+
+import cv2
+import numpy as np
+
+from airwatch.core.arrays import Array, Floats, Floats32
+from airwatch.core.camera import Camera, Lens
+from airwatch.core.clock import SECOND
+from airwatch.core.geometry import as_vector
+from airwatch.core.observations.base import Cue
+from airwatch.core.observations.smoke import Plume, SmokeObservation
+from airwatch.core.samples import Sample
+from airwatch.core.settings.inference import InferenceSettings
+from airwatch.core.settings.smoke import SmokeSettings
+from airwatch.engines.base import Engine
+from airwatch.engines.imaging.blindness import NO_SCENE
+from airwatch.engines.imaging.motion import attitude_at
+from airwatch.engines.smoke.regions import Detector, Region
+from airwatch.engines.smoke.shape import measure_shape
+from airwatch.engines.smoke.wind import judge_wind
+from airwatch.engines.visible.blindness import no_light
+from airwatch.engines.visible.contrast import colour_pyramid
+
+MAX_PLUMES = 8
+
+_MIN_SIDE_PX = 48
+_GLANCE_PX = 512
+_EDGE_GREYS = 3.0
+_FROZEN_NS = SECOND // 5
+
+
+class SmokeEngine(Engine):
+    def __init__(self, settings: SmokeSettings, inference: InferenceSettings) -> None:
+        self._lens, self._on_gimbal = Lens(settings), settings.gimbal is not None
+        self._detector = _open_detector(settings, inference)
+        self._detector.find(np.zeros((64, 64, 3), np.uint8))
+        self.backend = self._detector.backend
+        self.heat: Floats32 | None = None  # of the last frame, for drawing
+        self._counters = Counter[str](blind_frames=0, candidates_dropped=0)
+        self._glance: Array = np.empty(0)
+        self._changed_ns = 0
+
+    def observe(self, sample: Sample, cue: Cue) -> SmokeObservation:
+        self.heat = None
+        if reason := self._blindness(sample):
+            self._counters["blind_frames"] += 1
+            return SmokeObservation(
+                t_ns=sample.t_ns,
+                frame=sample.seq,
+                state="blind",
+                reason=reason,
+                counters=dict(self._counters),
+            )
+        camera = self._lens.camera(*sample.data.shape[1::-1])
+        regions, self.heat, dropped = self._detector.find(sample.data)
+        dropped += len(regions[MAX_PLUMES:])
+        self._counters["candidates_dropped"] += dropped
+        # A gimbal's angles are known only to fusion.
+        attitude = None if self._on_gimbal else attitude_at(cue.ownship, sample.t_ns)
+        crowded = dropped and not regions
+        return SmokeObservation(
+            t_ns=sample.t_ns,
+            frame=sample.seq,
+            state="degraded" if crowded else "ok",
+            reason="more places resemble smoke than can be examined" if crowded else None,
+            counters=dict(self._counters),
+            camera=camera,
+            plumes=[describe(region, camera, attitude) for region in regions[:MAX_PLUMES]],
+        )
+
+    def close(self) -> None:
+        self._detector.close()
+
+    def _blindness(self, sample: Sample) -> str | None:
+        image = sample.data
+        if min(image.shape[:2]) < _MIN_SIDE_PX:
+            return f"the picture is under {_MIN_SIDE_PX} pixels on a side"
+        size = (min(image.shape[1], _GLANCE_PX), min(image.shape[0], _GLANCE_PX))
+        before, self._glance = self._glance, cv2.resize(image, size, interpolation=cv2.INTER_NEAREST)
+        if not np.array_equal(before, self._glance):
+            self._changed_ns = sample.t_ns
+        pyramid = colour_pyramid(self._glance)
+        if reason := no_light(pyramid):
+            return reason
+        if cv2.norm(pyramid[3], cv2.blur(pyramid[3], (3, 3)), cv2.NORM_INF) <= _EDGE_GREYS:
+            return NO_SCENE
+        return "the picture is frozen" if sample.t_ns - self._changed_ns > _FROZEN_NS else None
+
+
+def _open_detector(settings: SmokeSettings, inference: InferenceSettings) -> Detector:
+    if settings.method == "radhog":
+        from airwatch.engines.smoke.radhog import RadHogDetector
+
+        return RadHogDetector(settings.model, settings.min_score)
+    from airwatch.engines.smoke.network import NetworkDetector
+
+    return NetworkDetector(settings.model, inference, settings.min_score)
+
+
+def describe(region: Region, camera: Camera, ned_from_body: Floats | None) -> Plume:
+    shape, (x, y, w, h) = measure_shape(region), region.box
+    rays = camera.directions_body([shape.origin, shape.tip, *shape.sides])
+    origin, tip, left, right = map(as_vector, rays)
+    (origin_x, origin_y), (tip_x, tip_y) = np.round([shape.origin, shape.tip], 1).tolist()
+    return Plume(
+        box=(x, y, w, h),
+        score=round(region.score, 4),
+        origin_px=(origin_x, origin_y),
+        tip_px=(tip_x, tip_y),
+        origin_body=origin,
+        tip_body=tip,
+        sides_body=(left, right),
+        sigma_rad=shape.origin_sigma / camera.fx,
+        axis_sigma_rad=shape.axis_sigma_rad,
+        origin_confidence=shape.origin_confidence,
+        elongation=shape.elongation,
+        wind=judge_wind(shape, None if ned_from_body is None else rays[:2] @ ned_from_body.T),
+        clipped=bool(min(x, y, camera.width - x - w, camera.height - y - h) < 1.5 * region.cell_px.max()),
+    )

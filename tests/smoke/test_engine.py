@@ -1,0 +1,99 @@
+import math
+
+import cv2
+import numpy as np
+import pytest
+from smoke_scenes import HFOV_DEG, heath, with_plume
+
+from airwatch.core.observations.smoke import SmokeObservation
+from airwatch.core.settings.smoke import SmokeSettings
+from airwatch.engines.smoke.engine import MAX_PLUMES
+from airwatch.lab.offline import observe_file
+from airwatch.lab.smoke.viewing import METHODS, look, open_engine
+
+
+@pytest.fixture(scope="module")
+def engines():
+    return {method: open_engine(method) for method in METHODS}
+
+
+@pytest.mark.parametrize(
+    ("colour", "towards_deg"), [("orange", 90), ("white", 270), ("purple", 110), ("yellow", 250)]
+)
+@pytest.mark.parametrize("range_m", [120, 700])
+def test_the_network_finds_the_plume_and_its_origin(engines, colour, towards_deg, range_m):
+    image, truth = with_plume(colour, range_m, towards_rad=math.radians(towards_deg))
+    (plume,) = look(engines["network"], image, pitch_deg=-15).plumes
+    length_px = math.dist(truth.origin_px, truth.tip_px)
+    assert math.dist(plume.origin_px, truth.origin_px) < 4 + 0.08 * length_px
+    assert math.dist(plume.tip_px, truth.tip_px) < 0.3 * length_px
+    assert plume.origin_body == pytest.approx((1, 0, 0), abs=0.04)
+    assert not plume.clipped
+
+
+def test_the_forest_finds_a_near_plume(engines):
+    image, truth = with_plume("white", 100, towards_rad=math.pi / 2, density=2.5, softness=0.8)
+    x, y, w, h = look(engines["radhog"], image).plumes[0].box
+    assert truth.mask(image.shape)[int(y + h / 2), int(x + w / 2)] > 0.5
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_clear_ground_is_searched_and_empty(engines, method):
+    seen = look(engines[method], heath())
+    assert (seen.state, seen.plumes, seen.camera.width) == ("ok", [], 480)
+
+
+def test_a_plume_that_leaves_the_picture_is_marked(engines):
+    (plume,) = look(engines["network"], with_plume()[0][:, :330].copy()).plumes
+    assert plume.clipped
+
+
+def test_a_picture_full_of_plumes_counts_those_left_out():
+    image = np.tile(with_plume(range_m=500)[0][110:210, 210:350], (5, 5, 1))
+    seen = look(open_engine("network"), image)
+    assert 3 <= len(seen.plumes) <= MAX_PLUMES
+    assert seen.counters["candidates_dropped"] > 10
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize(
+    ("image", "words"),
+    [
+        (np.full((240, 320, 3), 128, np.uint8), "blank"),
+        (np.random.default_rng(0).integers(124, 132, (240, 320, 3), np.uint8), "no scene"),
+        (np.random.default_rng(0).integers(0, 12, (240, 320, 3), np.uint8), "dark"),
+        (np.full((240, 320, 3), 255, np.uint8), "dazzled"),
+        (np.full((240, 320, 3), (0, 0, 255), np.uint8), "blank"),
+        (heath()[:16, :16], "pixels on a side"),
+        (heath()[:20], "pixels on a side"),
+    ],
+)
+def test_a_camera_that_cannot_see_says_so(engines, method, image, words):
+    seen = look(engines[method], image)
+    assert (seen.state, seen.plumes, seen.camera) == ("blind", [], None)
+    assert words in seen.reason
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("size", [(48, 48), (49, 301), (1001, 51), (259, 257)])
+def test_odd_sizes_are_searched(engines, method, size):
+    seen = look(engines[method], cv2.resize(with_plume()[0][100:220, 220:420], size))
+    assert seen.camera.width == size[0]
+    for x, y, w, h in (plume.box for plume in seen.plumes):
+        assert 0 <= x < x + w <= size[0] + 0.1
+        assert 0 <= y < y + h <= size[1] + 0.1
+
+
+def test_a_frozen_picture_is_blind_until_it_moves_again(engines):
+    frames = [with_plume(t_s=t_s)[0] for t_s in (10, 10, 11)]
+    seen = [look(engines["network"], image, index / 2) for index, image in enumerate(frames)]
+    assert [(s.state, len(s.plumes)) for s in seen] == [("ok", 1), ("blind", 0), ("ok", 1)]
+
+
+def test_the_sensor_searches_two_frames_a_second(tmp_path):
+    for index in range(11):
+        cv2.imwrite(str(tmp_path / f"{index}.bmp"), with_plume(t_s=index / 10)[0])
+    settings = SmokeSettings(source=str(tmp_path), hfov_deg=HFOV_DEG, rate_hz=10, yaw_deg=90)
+    seen = [observation for _, observation in observe_file(settings, SmokeObservation)]
+    assert [s.t_ns / 1e9 for s in seen] == pytest.approx([0, 0.5, 1])
+    assert [s.plumes[0].origin_body for s in seen] == [pytest.approx((0, 1, 0), abs=0.03)] * 3
