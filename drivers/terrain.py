@@ -92,7 +92,9 @@ def _on_wgs84(file: Any, heights_m: Floats32, path: Path) -> Grid:
     # Round its edge, since a projection's straight lines are curves here.
     along, ends = np.linspace(0, 1, 33), np.repeat([0, 1], 33)
     across, down = np.r_[along, along, ends] * file.width, np.r_[ends, along, along] * file.height
-    lon_deg, lat_deg = map(np.array, warp.transform(file.crs, "EPSG:4326", *(old * (across, down))))
+    lon_deg, lat_deg = map(
+        np.array, warp.transform(file.crs, "EPSG:4326", *file.xy(down, across, offset="ul"))
+    )
     lon_deg = (lon_deg - lon_deg[0] + 180) % 360 - 180 + lon_deg[0]
     tall_deg, wide_deg = float(np.ptp(lat_deg)), float(np.ptp(lon_deg))
     if not (0 < tall_deg < 90 and 0 < wide_deg < 90):
@@ -112,6 +114,5 @@ def _on_wgs84(file: Any, heights_m: Floats32, path: Path) -> Grid:
         dst_crs="EPSG:4326",
         dst_nodata=np.nan,
         resampling=warp.Resampling.bilinear,
-        tolerance=0,
     )
     return grid

@@ -74,8 +74,9 @@ def random_approach(rng: Generator, smoke: Smoke | None) -> Approach:
 class Ins:
     """It errs by as much as it states: half of the variance is constant, and half wanders."""
 
-    def __init__(self, world: World, rng: Generator) -> None:
-        self._world, kept = world, math.exp(-1 / _ERROR_S)
+    def __init__(self, world: World, rng: Generator, scale: float = 1.0) -> None:
+        """`scale` is the size of its errors, against those of an Ellipse-N."""
+        self._world, self._scale, kept = world, scale, math.exp(-1 / _ERROR_S)
         errors = rng.standard_normal((_ERROR_SPAN_S + 1, 6))
         for second in range(1, len(errors)):
             errors[second] = kept * errors[second - 1] + math.sqrt(1 - kept**2) * errors[second]
@@ -86,18 +87,19 @@ class Ins:
         assert true.tilt_sigma_rad and true.yaw_sigma_rad and true.position_sigma_m
         second, part = divmod(t_s % _ERROR_SPAN_S, 1)
         errors = np.array([1 - part, part]) @ self._errors[int(second) : int(second) + 2]
-        turn = rotation_from_vector(
-            errors[:3] * (true.tilt_sigma_rad, true.tilt_sigma_rad, true.yaw_sigma_rad)
-        )
+        tilt_rad, yaw_rad = self._scale * true.tilt_sigma_rad, self._scale * true.yaw_sigma_rad
+        sigma_m = np.multiply(self._scale, true.position_sigma_m)
+        turn = rotation_from_vector(errors[:3] * (tilt_rad, tilt_rad, yaw_rad))
         roll, pitch, yaw = euler_from_rotation(turn @ flight.ned_from_body)
-        lat_deg, lon_deg, alt_m = self._world.geodetic(
-            flight.position_ned_m + errors[3:] * true.position_sigma_m
-        )
+        lat_deg, lon_deg, alt_m = self._world.geodetic(flight.position_ned_m + errors[3:] * sigma_m)
         return replace(
             true,
             roll_rad=roll,
             pitch_rad=pitch,
             yaw_rad=yaw,
+            tilt_sigma_rad=tilt_rad,
+            yaw_sigma_rad=yaw_rad,
+            position_sigma_m=as_vector(sigma_m),
             lat_deg=lat_deg,
             lon_deg=lon_deg,
             alt_ellipsoid_m=alt_m,

@@ -114,7 +114,8 @@ class Candidate:
         moving = np.abs(velocity_mps) > limit * np.hypot(sigma_mps, _CREEP_MPS)
         if moving[0]:
             return
-        if moving[1] or fix.misfit_sigmas > limit:
+        # Without the ground, drift along own track is the same as another range.
+        if fix.on_ground and (moving[1] or fix.misfit_sigmas > limit):
             side = "above" if fix.clearance_m > 0 else "below"
             self.obstacle = (
                 f"the smoke drifts, or lies {abs(fix.clearance_m):.0f} m {side} the configured ground"

@@ -1,7 +1,7 @@
 """`airwatch eval landing`: what is detected from afar, and how well the site and its wind are known at 500 m."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
@@ -23,7 +23,7 @@ from airwatch.core.settings.inference import InferenceSettings
 from airwatch.core.settings.smoke import SmokeSettings
 from airwatch.daemon.sensors import KINDS
 from airwatch.lab.landing.backgrounds import read_countries
-from airwatch.lab.landing.flights import GROUNDS, Case, Frame, fly, make_case
+from airwatch.lab.landing.flights import SETUPS, Case, Frame, fly, make_case
 from airwatch.lab.progress import progress
 from airwatch.lab.scoring import Tally, ratio
 from airwatch.sim.approach import ApproachRenderer
@@ -32,7 +32,7 @@ from airwatch.sim.plume import STRONG_WIND_MPS
 
 _BANDS_M = ((1000, 1500), (500, 1000), (1500, 2000), (2000, 2600))
 _LEANING_MPS = 1.5  # in less wind than this, its direction is not scored
-_SAME_RAD = 0.03  # a site this near the grenade's bearing is the grenade, however wrong its range
+_SAME_M, _SAME_SIGMAS = 25.0, 5.0
 _TARGET_M, _TARGET_DEG = 10.0, 20.0
 _CHI2_95 = 5.991  # with two degrees of freedom
 
@@ -97,8 +97,8 @@ def score(flown: Sequence[Flown]) -> dict[str, object]:
     for near_m, far_m in _BANDS_M:
         scores |= _detection(still, near_m, far_m, f"{near_m}_to_{min(far_m, 2500)}_m")
     scores |= _detection([f for f in still if f.case.snow], *_BANDS_M[0], "1000_to_1500_m_snow")
-    for ground in GROUNDS:
-        scores |= {f"{ground}_{name}": value for name, value in _sites(flown, ground).items()}
+    for setup in SETUPS:
+        scores |= {f"{setup}_{name}": value for name, value in _sites(flown, setup).items()}
     return scores
 
 
@@ -109,11 +109,11 @@ def _detection(flown: Sequence[Flown], near_m: float, far_m: float, name: str) -
     return {f"{key}_{name}": tally.scores()[key] for key in ("frames", "precision", "recall")}
 
 
-def _sites(flown: Sequence[Flown], ground: str) -> Mapping[str, object]:
+def _sites(flown: Sequence[Flown], setup: str) -> Mapping[str, object]:
     false = {"smoke": 0, "clear": 0, "drifting": 0}
     first_m, last = [], []
     for case, frames in flown:
-        judged = [list(_judge(case, second, frame, ground)) for second, frame in enumerate(frames)]
+        judged = [[(site, is_grenade(case, site)) for site in f.landings[setup].sites] for f in frames]
         false[case.kind] += len({site.id for sites in judged for site, true in sites if not true})
         first_m += [
             f.range_m for f, sites in zip(frames, judged, strict=True) if any(true for _, true in sites)
@@ -151,14 +151,10 @@ def _sites(flown: Sequence[Flown], ground: str) -> Mapping[str, object]:
     }
 
 
-def _judge(case: Case, second: int, frame: Frame, ground: str) -> Iterator[tuple[Site, bool]]:
-    """Each site, and whether it is the grenade."""
-    own_m = case.approach.flight(second).position_ned_m
-    for site in frame.landings[ground].sites:
-        sight_m = error_m(case, site) - own_m
-        cosine = -own_m @ sight_m / (np.linalg.norm(own_m) * np.linalg.norm(sight_m))
-        near = cosine > math.cos(_SAME_RAD) and math.hypot(*error_m(case, site)) < 0.4 * frame.range_m
-        yield site, case.kind == "smoke" and bool(near or math.hypot(*error_m(case, site)) < 50)
+def is_grenade(case: Case, site: Site) -> bool:
+    """A site that is further off than its own uncertainty admits counts as false."""
+    near = math.hypot(*error_m(case, site)[:2]) < _SAME_M or squared_sigmas(case, site) < _SAME_SIGMAS**2
+    return case.kind == "smoke" and near
 
 
 def error_m(case: Case, site: Site) -> Floats:
