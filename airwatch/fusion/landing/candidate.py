@@ -10,7 +10,7 @@ from airwatch.core.arrays import Floats
 from airwatch.core.observations.smoke import Plume
 from airwatch.core.terrain import Terrain
 from airwatch.fusion.landing.ground import Fix, locate
-from airwatch.fusion.landing.parallax import drift, triangulate
+from airwatch.fusion.landing.parallax import FURTHEST_M, drift, triangulate
 from airwatch.fusion.landing.sightings import Look, Sighting, sight, stack, unit
 from airwatch.fusion.landing.wind import Wind, estimate_wind
 
@@ -28,7 +28,7 @@ _LOOK_ERROR_S = 20.0  # after this long unseen, the errors of pose have nothing 
 
 
 class Candidate:
-    def __init__(self, number: int, plume: Plume, look: Look, terrain: Terrain | None) -> None:
+    def __init__(self, number: int, plume: Plume, look: Look) -> None:
         self.id, self.home = number, look.place
         self.fix: Fix | None = None
         self.wind, self.confirmed, self.sightings = Wind(), False, 0
@@ -38,7 +38,8 @@ class Candidate:
             maxlen=_RECENT_LOOKS
         )  # whether it was seen, of the times that it was in view
         self._rays: list[Sighting] = []
-        self.add(plume, look, terrain)
+        self.unjudged = 0  # rays since it was last judged
+        self.add(plume, look)
 
     @property
     def seen_s(self) -> float:
@@ -70,7 +71,7 @@ class Candidate:
         if 0 <= x <= look.camera.width and 0 <= y <= look.camera.height:
             self.looks.append(False)
 
-    def add(self, plume: Plume, look: Look, terrain: Terrain | None) -> None:
+    def add(self, plume: Plume, look: Look) -> None:
         self.last = sight(plume, look, self.home)
         self.sightings += 1
         self.looks.append(True)
@@ -81,8 +82,7 @@ class Candidate:
             # The first rays give the baseline and the last the detail, so the middle is thinned.
             times_s = np.array([ray.t_s for ray in self._rays])
             del self._rays[1 + int(((times_s[2:] - times_s[:-2]) / (look.t_s + 10 - times_s[1:-1])).argmin())]
-        if len(self._rays) >= 3:
-            self._judge(stack(self._rays), terrain)
+        self.unjudged += len(self._rays) >= 3
 
     def _ranges_m(self) -> tuple[float, float]:
         """The least and the most that its range may have been, when it was last seen."""
@@ -92,14 +92,15 @@ class Candidate:
         factor = 1.05 + 3 * self.fix.range_sigma_m / range_m
         return range_m / factor, range_m * factor
 
-    def _judge(self, seen: Sighting, terrain: Terrain | None) -> None:
+    def judge(self, terrain: Terrain | None) -> None:
         def clearance(points_m: Floats) -> Floats:
             assert terrain
             ecef_m = self.home.ecef_m + points_m @ self.home.ecef_from_ned.T
             lat_deg, lon_deg, height_m = pymap3d.ecef2geodetic(*ecef_m.T)
             return np.asarray(height_m - terrain.heights_m(lat_deg, lon_deg))
 
-        rays, was_confirmed = triangulate(seen), self.confirmed
+        seen, was_confirmed, self.unjudged = stack(self._rays), self.confirmed, 0
+        rays = triangulate(seen, self.fix.range_m if self.fix else FURTHEST_M / 4)
         self.fix = fix = locate(rays, clearance if terrain else None, terrain.sigma_m if terrain else 0.0)
         self.confirmed, self.obstacle = False, None
         steady = sum(self.looks) >= _LEAST_SEEN * len(self.looks)

@@ -23,6 +23,7 @@ SITE_LIFE_S = 300.0  # a grenade burns out in a minute or two, and the place sta
 _CANDIDATE_LIFE_S, _MOST_MISSES = 30.0, 4
 _SAME_SITE_M = 25.0
 _SEARCH_LIFE_S = 3.0
+_JUDGED_PER_FRAME = 2  # each takes a millisecond or two, of the thread that also raises alerts
 _FRAME_PERIOD_S = 0.19  # faster frames add nothing but work
 
 
@@ -51,6 +52,11 @@ class SiteFinder:
             return
         self._searches[sensor] = t_s, _SEARCH_LIFE_S + min(t_s - before_s, 10.0)
         self._associate(seen.plumes, Look.of(t_s, self._cameras.index(sensor), seen.camera, place, own))
+        for candidate in sorted(self._candidates, key=lambda c: -c.unjudged)[:_JUDGED_PER_FRAME]:
+            if candidate.unjudged:
+                was_confirmed = candidate.confirmed
+                candidate.judge(self._ground())
+                self.counters["sites_withdrawn"] += was_confirmed and not candidate.confirmed
         self._prune()
 
     def report(self, t_ns: int, own: OwnshipState | None, sensors: Sequence[SensorHealth]) -> Landing:
@@ -132,16 +138,15 @@ class SiteFinder:
             if not len(plumes) or misses.min() > 1:
                 candidate.miss(look)
                 continue
-            best, was_confirmed = int(misses.argmin()), candidate.confirmed
-            candidate.add(plumes[best], look, self._ground())
-            self.counters["sites_withdrawn"] += was_confirmed and not candidate.confirmed
+            best = int(misses.argmin())
+            candidate.add(plumes[best], look)
             free[best] = False
             new &= (
                 np.linalg.norm(middles - middles[best], axis=1) > 0.6 * sizes_rad[best]
             )  # not a piece of it
-        for index in np.flatnonzero(new & free):
+        for index in np.flatnonzero(new & free).tolist():
             self._last_id += 1
-            self._candidates.append(Candidate(self._last_id, plumes[index], look, self._ground()))
+            self._candidates.append(Candidate(self._last_id, plumes[index], look))
 
     def _prune(self) -> None:
         sites: list[Candidate] = []

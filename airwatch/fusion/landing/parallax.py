@@ -40,7 +40,7 @@ class Drift(NamedTuple):
     sigma_mps: Floats
 
 
-def triangulate(seen: Sighting) -> Parallax:
+def triangulate(seen: Sighting, guess_m: float) -> Parallax:
     count, planes = len(seen.t_s), across(seen.origin)
     axes, baselines_m = np.vstack([planes[-1], seen.origin[-1]]), seen.position_m[-1] - seen.position_m
     # How each unknown moves the point as seen from each place, and so its miss of each ray.
@@ -52,7 +52,7 @@ def triangulate(seen: Sighting) -> Parallax:
     angular = _angular_covariance(seen, planes, gaps_s)
     positional = _shared(planes * seen.position_sigma_m[:, None], np.exp(-gaps_s / _POSITION_S))
     prior = np.diag([0, 0, NEAREST_M**2, 0, 0])
-    mean, own_rad2 = np.array([0, 0, 1e-3]), seen.origin_sigma_rad.repeat(2) ** 2
+    mean, own_rad2 = np.array([0, 0, 1 / guess_m]), seen.origin_sigma_rad.repeat(2) ** 2
     extra_rad2 = np.zeros(2 * count)
     for _ in range(4):
         nearness = min(max(mean[2], 1 / FURTHEST_M), 1 / NEAREST_M)
@@ -71,7 +71,10 @@ def triangulate(seen: Sighting) -> Parallax:
         # What the other rays leave unexplained of each. A ray far out is believed the less.
         left_out_rad2 = (weights @ residuals / weights.diagonal()) ** 2
         usual_rad2 = 1 / weights.diagonal() - extra_rad2
-        extra_rad2 = np.where(left_out_rad2 > _OUTLIER_SIGMAS**2 * usual_rad2, left_out_rad2, 0.0)
+        outliers = left_out_rad2 > _OUTLIER_SIGMAS**2 * usual_rad2
+        if abs(mean[2] - nearness) < 0.15 * nearness and (outliers == (extra_rad2 > 0)).all():
+            break
+        extra_rad2 = np.where(outliers, left_out_rad2, 0.0)
     excess = max(float(residuals @ weights @ residuals) / max(2 * count - 3, 1), 1.0)
     return Parallax(seen.position_m[-1], axes, mean, covariance * excess, information, pull)
 
