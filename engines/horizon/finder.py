@@ -14,6 +14,7 @@ from airwatch.core.observations.camera import Horizon
 from airwatch.core.settings.detector import DetectorSettings
 from airwatch.core.settings.inference import InferenceSettings
 from airwatch.engines.backends import load_model
+from airwatch.engines.horizon.carry import Carrier
 from airwatch.engines.horizon.columns import find_skyline
 from airwatch.engines.horizon.line import fit_horizon
 from airwatch.engines.horizon.network import SIDE_PX, read_skyline, sky_logits, sky_mask
@@ -36,11 +37,12 @@ class SkyFinder:
         self._by_columns = settings.horizon == "line"
         self._model = load_model("horizon", settings.horizon_model, inference)
         self._rays: tuple[Camera, Floats32] | None = None
+        self._carrier = Carrier()
         step = np.repeat(np.array([0, 200], np.uint8), 64 * 32).reshape(64, 64)
         self.find(step, Camera.from_hfov(64, 64, 24), Cue())
 
-    def find(self, image: Array, camera: Camera, cue: Cue) -> Sky:
-        """`image` is grey or BGR, at any depth and gain."""
+    def find(self, image: Array, camera: Camera, cue: Cue, t_ns: int | None = None) -> Sky:
+        """`image` is grey or BGR, at any depth and gain. With its time, earlier frames steady the line."""
         quarters = round(-camera.mount_rad[0] / (math.pi / 2)) % 4  # for a camera on its side or its back
         unturned = working_copy(image)
         small = _turned(unturned, quarters)
@@ -57,6 +59,8 @@ class SkyFinder:
         certainty = skyline.certainty * ramp(min(share, 1 - share), 0.03, 0.09)
         # The sun shapes a daylight sky, so only a picture without colour has its glow read.
         horizon = fit_horizon(points * (camera.width, camera.height), certainty, camera, grey_only(unturned))
+        if horizon and t_ns is not None:
+            horizon = self._carrier.steady(t_ns, unturned, points, horizon, camera)
 
         own = cue.ownship
         if own is None or own.roll_rad is None or own.pitch_rad is None:

@@ -31,6 +31,15 @@ def fit_horizon(
         lean_rad, lean_sigma_rad = measure_lean(thermal, camera, x, y, along_rad)
         lean_rad *= relief_rad**2 / (relief_rad**2 + lean_sigma_rad**2)
         along_rad += lean_rad
+    # Where the sky and the land differ on what is level, either may be the one that slants.
+    sigma_rad = math.hypot(_FLAT_LAND_SIGMA_RAD, relief_rad, lean_rad / 2) / confidence
+    return horizon_through(x, y, along_rad, camera, confidence, sigma_rad)
+
+
+def horizon_through(
+    x: float, y: float, along_rad: float, camera: Camera, confidence: float, sigma_rad: float
+) -> Horizon:
+    """Of a line on the undistorted plane."""
     body_from_camera = camera.body_from_camera
     # Equations 4.3 and 4.4, as the normal of the plane through the line, which any mounting can turn.
     cos, sin = math.cos(along_rad), math.sin(along_rad)
@@ -44,8 +53,7 @@ def fit_horizon(
         confidence=confidence,
         roll_rad=math.atan2(right, down),
         pitch_rad=math.atan2(-forward, math.hypot(right, down)),
-        # Where the sky and the land differ on what is level, either may be the one that slants.
-        sigma_rad=math.hypot(_FLAT_LAND_SIGMA_RAD, relief_rad, lean_rad / 2) / confidence,
+        sigma_rad=sigma_rad,
     )
 
 

@@ -193,3 +193,47 @@ def test_grey_stored_as_three_planes_is_still_thermal(finder):
     grey = to_8_bit(bushy(10, 5))
     one, three = (look(finder, image, CAMERA).horizon for image in (grey, cv2.merge([grey] * 3)))
     assert three.roll_rad == pytest.approx(one.roll_rad, abs=1e-4)
+
+
+def rough_land(seed=0):
+    """A wide picture of a tree line that is level only on the whole, under a sky with no glow."""
+    rng = np.random.default_rng(seed)
+    x = np.arange(640)
+    tops = 300 + 6 * np.sin(x / 55 - 1) + 6 * cv2.GaussianBlur(rng.normal(size=(1, 640)), (0, 0), 3)[0]
+    land = np.clip(np.arange(600)[:, None] - tops, 0, 1)
+    texture = cv2.GaussianBlur(rng.normal(0, 900, land.shape), (0, 0), 2)
+    return (6000 + land * (1800 + texture)).astype(np.float32), Camera.from_hfov(640, 600, 50)
+
+
+def watch(finder, turns_deg, timed, camera=None):
+    """The error in roll for each roll, pitch and yaw, through a sensor whose gain and offset wander."""
+    scene, wide = rough_land()
+    camera = camera or replace(wide, width=320, height=256, cx=160, cy=128)
+    rays = camera.directions_body(np.indices((256, 320))[::-1].reshape(2, -1).T + 0.5)
+    rng, errors = np.random.default_rng(1), []
+    for index, angles in enumerate(turns_deg):
+        sources = wide.pixels(rays @ rotation_from_euler(*np.radians(angles)).T) - 0.5
+        image = cv2.remap(scene, sources.astype(np.float32).reshape(256, 320, 2), None, cv2.INTER_LINEAR)
+        image = image * rng.uniform(0.8, 1.2) + 20 * rng.standard_normal(image.shape, np.float32)
+        errors.append(angles_deg(look(finder, image, camera, index / 30 if timed else None).horizon)[0])
+    return np.array(errors) - np.array(turns_deg)[:, 0]
+
+
+@pytest.mark.parametrize("mount_deg", [0, 90])
+def test_in_a_video_the_land_carries_level_while_another_stretch_comes_into_view(finder, mount_deg):
+    wide = rough_land()[1]
+    camera = replace(wide, width=320, height=256, cx=160, cy=128, mount_rad=(math.radians(mount_deg), 0, 0))
+    turns = [(0, 0, 0)] * 30 + [(2 * k, 0.2 * k, 0.7 * k) for k in range(1, 9)]
+    alone = watch(finder, [turns[0], turns[-1]], False, camera)
+    carried = watch(finder, turns, True, camera)
+    assert abs(alone[1] - alone[0]) > 0.5
+    assert abs(carried[-1] - carried[29]) < 0.3 * abs(alone[1] - alone[0])
+
+
+def test_nothing_is_carried_across_a_cut_or_a_pause(finder):
+    scene, _ = rough_land()
+    first, moved, other = scene[172:428, :320], scene[172:428, 20:340], frame(3, 1)
+    for image, t_s in ((other, 1.0), (moved, 5.0)):
+        for index in range(5):
+            look(finder, first, CAMERA, 0.8 + index / 30)
+        assert look(finder, image, CAMERA, t_s).horizon == look(finder, image, CAMERA).horizon

@@ -24,7 +24,7 @@ def detect(
     Parameters
     ----------
     inputs
-        Videos, pictures, or folders of them. Each frame is judged alone.
+        Videos, pictures, or folders of them. In a video, earlier frames steady the line.
     method
         Follow the edge through columns of the picture, or take it from the network.
     model
@@ -44,8 +44,8 @@ def detect(
     with closing(open_finder(method, model)) as finder:
         for path in paths:
             with renderer.open(path) as write:
-                for frame, (_, image) in enumerate(read_frames(path, 1)):
-                    sky = look(finder, image, camera_of(image, hfov_deg) if hfov_deg else None)
+                for frame, (t_s, image) in enumerate(read_frames(path, 1)):
+                    sky = look(finder, image, camera_of(image, hfov_deg) if hfov_deg else None, t_s)
                     write(image, partial(draw_sky, sky))
                     line = sky.horizon and {
                         "slope": sky.horizon.slope,

@@ -10,6 +10,7 @@ import numpy as np
 
 from airwatch.core.arrays import Array
 from airwatch.core.camera import Camera
+from airwatch.core.clock import MS
 from airwatch.core.messages import OwnshipState
 from airwatch.core.observations.base import Cue
 from airwatch.lab.bench import Figure, figure
@@ -36,9 +37,10 @@ def measure(quick: bool) -> Iterator[Figure]:
         with closing(open_finder(method)) as finder:
             for name, (frames, target_ms) in inputs.items():
                 camera, times_ms = camera_of(frames[0], 50), []
-                for frame, cue in list(zip(frames, cues, strict=True)) * (5 if quick else 50):
+                for index in range(45 if quick else 450):
+                    shown = index // 5 % len(frames)  # a video, so that the line is carried too
                     start_s = time.process_time()
-                    finder.find(frame, camera, cue)
+                    finder.find(frames[shown], camera, cues[shown], index * 33 * MS)
                     times_ms.append(1e3 * (time.process_time() - start_s))
                 label, median_ms = f"horizon_{method}_{name}", float(np.median(times_ms))
                 yield (

@@ -12,20 +12,26 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from airwatch.core.arrays import Array
+from airwatch.core.camera import Camera
 from airwatch.core.errors import InputError
+from airwatch.core.geometry import euler_from_rotation, rotation_from_euler
+from airwatch.core.observations.camera import Horizon
 from airwatch.drivers.images import read_frames
 from airwatch.engines.horizon.finder import SkyFinder
 from airwatch.lab.horizon.stills import holds_stills, read_stills
-from airwatch.lab.horizon.turns import Turned, turn
+from airwatch.lab.horizon.turns import Turned, fits, largest_window, turn
 from airwatch.lab.horizon.viewing import Method, camera_of, full_mask, look, open_finder
 from airwatch.lab.offline import image_inputs
 from airwatch.lab.progress import progress
 from airwatch.lab.tables import read_table
 
 _MAX_ROLL_RAD, _MAX_PITCH_RAD = math.radians(30), math.radians(2)
-_FRAMES = (0, 121, 60)  # start, stop and step
+_FRAMES = (0, 181, 3)  # start, stop and step
+_STILLS = slice(0, 41, 20)  # of those
 _TURNS_PER_FRAME = 8
 _LEAST_IN_VIEW = 0.6  # of a turned view's width; with less horizon than this, the turn is not scored
+_VIDEO_TURNS = 2  # of each clip
+_TURN_STARTS_S, _TURN_ENDS_S = 3.0, 4.0  # the frames after that are scored
 
 Samples = dict[str, list[float]]
 
@@ -88,9 +94,8 @@ def _score_clips(folder: Path, finders: dict[Method, SkyFinder]) -> Samples:
     for path in progress(image_inputs([folder]), "Scoring"):
         ground = grounds.get(path.stem, "level")
         # A clip's scene is known for its first frame, and a camera may pan away from it.
-        for index, (_, image) in enumerate(
-            islice(read_frames(path, 1), *_FRAMES if ground == "level" else (1,))
-        ):
+        clip = list(islice(read_frames(path, 1), *_FRAMES if ground == "level" else (1,)))
+        for index, (_, image) in enumerate(clip[_STILLS]):
             limits = np.array([_MAX_ROLL_RAD, _MAX_PITCH_RAD])
             angles = rng.uniform(-limits, limits, (_TURNS_PER_FRAME if ground == "level" else 0, 2))
             views = [turn(image, camera_of(image), roll, pitch) for roll, pitch in angles]
@@ -98,6 +103,8 @@ def _score_clips(folder: Path, finders: dict[Method, SkyFinder]) -> Samples:
                 if index == 0:
                     sky = look(finder, image)
                     samples[f"{method}_found_where_{ground}"].append(sky.horizon is not None)
+                    if ground == "level" and sky.horizon:
+                        _score_video(finder, clip, sky.horizon, views, method, samples)
                 _score_turns(finder, image, views, method, samples)
             if index == 0 and ground == "none":
                 samples["sky_share_where_none"].append(sky.mask.mean())
@@ -120,11 +127,64 @@ def _score_turns(finder: SkyFinder, image: Array, views: list[Turned], method: s
         samples[f"{method}_turns_found"].append(seen is not None)
         for name, unturned in (("whole", whole), ("stretch", stretch.horizon)):
             if seen and unturned:
-                errors = np.degrees(np.subtract((seen.roll_rad, seen.pitch_rad), view.attitude(unturned)))
-                for axis, error in zip(("roll", "pitch"), errors.tolist(), strict=True):
-                    samples[f"{method}_{name}_{axis}_rms_deg"].append(error)
-                samples[f"{method}_{name}_roll_median_deg"].append(errors[0])
+                errors = _note_errors(seen, view.attitude(unturned), f"{method}_{name}", samples)
                 if name == "whole":
                     sigma_deg = math.degrees(seen.sigma_rad)
                     samples[f"{method}_sigma_median_deg"].append(sigma_deg)
                     samples[f"{method}_beyond_3_sigma"].append(np.abs(errors).max() > 3 * sigma_deg)
+
+
+def _score_video(
+    finder: SkyFinder,
+    clip: list[tuple[float, Array]],
+    whole: Horizon,
+    views: list[Turned],
+    method: str,
+    samples: Samples,
+) -> None:
+    """One window turns to a view's angles while the clip plays, against the same window left unturned."""
+    if clip[-1][0] < _TURN_ENDS_S:
+        return
+    camera, times_s = camera_of(clip[0][1]), [t_s for t_s, _ in clip]
+    shares = np.interp(times_s, (_TURN_STARTS_S, _TURN_ENDS_S), (0, 1))[:, None]
+    scored = [v for v in views if len(v.columns_in_view(whole, camera)) >= _LEAST_IN_VIEW * v.camera.width]
+    for view in scored[:_VIDEO_TURNS]:
+        # Unturned, a central window would miss a low horizon, so it rests as near to that as it fits.
+        pitches = np.linspace(-whole.pitch_rad, 0, 20).tolist()
+        rest = np.array([0, next((p for p in pitches if fits(camera, view.camera, 0, p)), 0)])
+        path = rest + shares * (euler_from_rotation(view.old_from_new)[:2] - rest)
+        window = largest_window(camera, np.unique(path, axis=0).tolist())
+        unturned, turned = (
+            _watch(finder, clip, window, angles) for angles in (np.tile(rest, (len(clip), 1)), path)
+        )
+        new_from_rest = view.old_from_new.T @ rotation_from_euler(*rest, 0)
+        change = view._replace(old_from_new=new_from_rest.T)
+        for (name, before), (_, after) in zip(unturned, turned, strict=True):
+            if name == "video":
+                samples[f"{method}_video_turns"].append(1)
+                samples[f"{method}_video_found"].append(bool(before and after))
+            if before and after:
+                _note_errors(after, change.attitude(before), f"{method}_{name}", samples)
+
+
+def _watch(
+    finder: SkyFinder, clip: list[tuple[float, Array]], window: Camera, angles: Array
+) -> list[tuple[str, Horizon | None]]:
+    """The lines after the turn, as part of the video, and some of them from their frame alone."""
+    lines = []
+    for index, ((t_s, image), (roll, pitch)) in enumerate(zip(clip, angles.tolist(), strict=True)):
+        seen = turn(image, camera_of(image), roll, pitch, window).image
+        line = look(finder, seen, window, t_s).horizon
+        if t_s >= _TURN_ENDS_S:
+            lines.append(("video", line))
+            if index % 4 == 0:
+                lines.append(("video_alone", look(finder, seen, window).horizon))
+    return lines
+
+
+def _note_errors(seen: Horizon, expected: tuple[float, float], name: str, samples: Samples) -> Array:
+    errors = np.degrees(np.subtract((seen.roll_rad, seen.pitch_rad), expected))
+    samples[f"{name}_roll_rms_deg"].append(errors[0])
+    samples[f"{name}_pitch_rms_deg"].append(errors[1])
+    samples[f"{name}_roll_median_deg"].append(errors[0])
+    return np.asarray(errors)

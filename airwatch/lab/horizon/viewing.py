@@ -8,6 +8,7 @@ import numpy as np
 
 from airwatch.core.arrays import Array
 from airwatch.core.camera import Camera
+from airwatch.core.clock import SECOND
 from airwatch.core.observations.base import Cue
 from airwatch.core.settings.inference import InferenceSettings
 from airwatch.core.settings.thermal import ThermalSettings
@@ -31,8 +32,9 @@ def camera_of(image: Array, hfov_deg: float = NOMINAL_HFOV_DEG) -> Camera:
     return Camera.from_hfov(image.shape[1], image.shape[0], hfov_deg)
 
 
-def look(finder: SkyFinder, image: Array, camera: Camera | None = None) -> Sky:
-    return finder.find(image, camera or camera_of(image), Cue())
+def look(finder: SkyFinder, image: Array, camera: Camera | None = None, t_s: float | None = None) -> Sky:
+    """With `t_s` as a frame of a video, and without it alone."""
+    return finder.find(image, camera or camera_of(image), Cue(), None if t_s is None else round(t_s * SECOND))
 
 
 def full_mask(sky: Sky, shape: tuple[int, ...]) -> Array:
