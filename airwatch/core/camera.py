@@ -10,6 +10,7 @@ from typing import Literal
 import cv2
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 from numpy.typing import ArrayLike
 
 from airwatch.core.arrays import Floats
@@ -19,6 +20,10 @@ from airwatch.core.messages.base import Vector
 from airwatch.core.settings.base import Positive, Table
 from airwatch.core.settings.camera import CameraSettings
 from airwatch.core.settings.reading import read_toml
+
+# The default of five rounds leaves a pixel of error in a wide lens's corners. OpenCV 4 has another name for this.
+_undistort = getattr(cv2, "undistortPointsIter", cv2.undistortPoints)
+_UNDISTORTED = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 50, 1e-6)
 
 
 class Calibration(Table, kw_only=True, frozen=True):
@@ -32,6 +37,17 @@ class Calibration(Table, kw_only=True, frozen=True):
     cx: Positive
     cy: Positive
     distortion: tuple[float, float, float, float, float] = (0, 0, 0, 0, 0)  # k1, k2, p1, p2, k3
+
+    def camera(self) -> "Camera":
+        return Camera(
+            width=self.width,
+            height=self.height,
+            fx=self.fx,
+            fy=self.fy,
+            cx=self.cx + 0.5,
+            cy=self.cy + 0.5,
+            distortion=self.distortion,
+        )
 
 
 class Camera(Struct, kw_only=True, frozen=True):
@@ -60,7 +76,8 @@ class Camera(Struct, kw_only=True, frozen=True):
         """Unit vectors through rows of (x, y)."""
         plane = (np.asarray(pixels, float).reshape(-1, 2) - (self.cx, self.cy)) / (self.fx, self.fy)
         if any(self.distortion) and len(plane):
-            plane = cv2.undistortPoints(plane[:, None], np.eye(3), np.array(self.distortion))[:, 0]
+            terms = np.array(self.distortion)
+            plane = _undistort(plane[:, None], np.eye(3), terms, R=None, P=None, criteria=_UNDISTORTED)[:, 0]
         rays = np.concatenate([np.ones((len(plane), 1)), plane], axis=1)
         return np.asarray(rays / np.sqrt((rays * rays).sum(axis=1, keepdims=True)) @ self.body_from_camera.T)
 
@@ -70,7 +87,8 @@ class Camera(Struct, kw_only=True, frozen=True):
         plane = rays[:, 1:] / np.where(rays[:, :1] > 1e-9, rays[:, :1], np.nan)
         if any(self.distortion) and len(plane):
             # Far off the axis, the polynomial folds back into the image.
-            edge = np.abs(self.directions_body((0, 0)) @ self.body_from_camera)[0]
+            furthest = self.width * (2 * self.cx < self.width), self.height * (2 * self.cy < self.height)
+            edge = np.abs(self.directions_body(furthest) @ self.body_from_camera)[0]
             plane[np.hypot(*plane.T) > 1.2 * math.hypot(*edge[1:]) / edge[0]] = np.nan
             points = np.concatenate([plane, np.ones((len(plane), 1))], axis=1)
             plane = cv2.projectPoints(points, np.zeros(3), np.zeros(3), np.eye(3), np.array(self.distortion))[
@@ -90,26 +108,17 @@ class Lens:
         settings, known = self._settings, self._calibration
         if known is None:
             assert settings.hfov_deg is not None  # the settings insist on one of the two
-            ideal = Camera.from_hfov(
+            lens = Camera.from_hfov(
                 width, height, settings.hfov_deg, 2.0 if settings.field != "both" else 1.0
             )
-            fx, fy, cx, cy = ideal.fx, ideal.fy, ideal.cx, ideal.cy
         elif (width, height) == (known.width, known.height):
-            fx, fy, cx, cy = known.fx, known.fy, known.cx + 0.5, known.cy + 0.5
+            lens = known.camera()
         else:
             raise InputError(
                 f"{settings.calibration} is for {known.width}x{known.height} images but the camera gives "
                 f"{width}x{height}; calibrate at the size in use, after cropping."
             )
         roll, pitch, yaw = map(math.radians, (settings.roll_deg, settings.pitch_deg, settings.yaw_deg))
-        return Camera(
-            width=width,
-            height=height,
-            fx=fx,
-            fy=fy,
-            cx=cx,
-            cy=cy,
-            distortion=known.distortion if known else (),
-            mount_rad=(roll, pitch, yaw),
-            mount_sigma_rad=math.radians(settings.mount_sigma_deg),
+        return replace(
+            lens, mount_rad=(roll, pitch, yaw), mount_sigma_rad=math.radians(settings.mount_sigma_deg)
         )

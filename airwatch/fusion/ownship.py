@@ -29,12 +29,12 @@ class OwnshipHistory:
             return
         if sensor not in self._cameras:
             self._cameras[sensor] = VisionAttitude(self.counters)
-        self._cameras[sensor].add(seen.t_ns, seen.horizon, seen.view.camera, self._inertial_at(seen.t_ns))
+        self._cameras[sensor].add(seen.t_ns, seen.horizon, seen.view.camera, self.inertial_at(seen.t_ns))
         self._last_answer = None
 
     def at(self, t_ns: int) -> OwnshipState | None:
         if self._last_answer is None or self._last_answer[0] != t_ns:
-            self._last_answer = t_ns, self._with_horizon(t_ns, self._inertial_at(t_ns))
+            self._last_answer = t_ns, self._with_horizon(t_ns, self.inertial_at(t_ns))
         return self._last_answer[1]
 
     def newest(self, t_ns: int) -> OwnshipState | None:
@@ -54,7 +54,8 @@ class OwnshipHistory:
             warnings.append("roll and pitch come from the horizon, and heading is unknown")
         return warnings
 
-    def _inertial_at(self, t_ns: int) -> OwnshipState | None:
+    def inertial_at(self, t_ns: int) -> OwnshipState | None:
+        """From the INS alone."""
         return _combined([state for history in self._histories.values() if (state := history.at(t_ns))])
 
     def _with_horizon(self, t_ns: int, own: OwnshipState | None) -> OwnshipState | None:
