@@ -11,7 +11,7 @@ Pixels = Annotated[int, Meta(ge=0, le=4096)]
 _MountSigma = Annotated[float, Meta(gt=0, le=10)]
 
 
-class Mount(Table, kw_only=True, frozen=True):
+class MountFile(Table, kw_only=True, frozen=True):
     """A file from `airwatch calibrate mount`. It holds only what was measured."""
 
     format: Literal[1]
@@ -48,7 +48,7 @@ class CameraSettings(SensorSettings, kw_only=True, frozen=True):
 
     def _take_mount(self, path: Path) -> None:
         """Its values take the place of its name, so that a recording holds them whatever becomes of the file."""
-        mount = read_toml(path, Mount)
+        mount = read_toml(path, MountFile)
         for field in fields(self):
             if (value := getattr(mount, field.name, None)) is None:
                 continue
