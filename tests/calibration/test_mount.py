@@ -4,12 +4,12 @@ from itertools import chain
 
 import numpy as np
 import pytest
+from calibration_flights import Sortie
 
 from airwatch.core.errors import InputError
 from airwatch.daemon.config import load_config
 from airwatch.lab.calibration.flight import gather
 from airwatch.lab.calibration.mount import judge
-from calibration_flights import Sortie
 from support import airwatch, assert_refused, json_lines
 
 KEYS = ("roll_deg", "pitch_deg", "yaw_deg", "latency_s")

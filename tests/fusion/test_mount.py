@@ -1,11 +1,11 @@
 import math
 
 import pytest
+from calibration_flights import Sortie
 
 from airwatch.core.observations.base import PoseObservation
 from airwatch.fusion.mount import MountWatch
 from airwatch.fusion.ownship import OwnshipHistory
-from calibration_flights import Sortie
 
 TRUE = {"mount_deg": (0.3, -0.3, 0.3), "latency_s": 0.01, "seconds": 60, "rate_hz": 5, "aircraft": 0}
 

@@ -83,6 +83,7 @@ class Board(NamedTuple):
         blobs = cv2.SimpleBlobDetector.Params()
         blobs.minArea, blobs.maxArea, blobs.minDistBetweenBlobs = 12, picture.size / (size[0] * size[1]), 4
         blobs.minThreshold, blobs.maxThreshold, blobs.thresholdStep, blobs.minConvexity = 30, 230, 12, 0.85
+        blobs.minRepeatability = 4  # a speck of noise lasts through fewer thresholds
         staggered = self.pattern == "staggered-circles"
         flags = cv2.CALIB_CB_ASYMMETRIC_GRID if staggered else cv2.CALIB_CB_SYMMETRIC_GRID
         detector = cv2.SimpleBlobDetector.create(blobs)

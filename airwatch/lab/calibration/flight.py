@@ -137,8 +137,8 @@ def gather(observations: Iterable[tuple[str, Observation]], name: str, ins_names
     turns = Attitudes(np.reshape(poses, (-1, 6)))
     lines, points = (np.reshape(rows, (-1, 5)) for rows in (horizons, detections))
     lines, points = lines[turns.cover(lines[:, 0])], points[turns.cover(points[:, 0])]
-    for rows in (lines, points):
-        rows[:, 1:4] = rows[:, 1:4] @ camera.body_from_camera
+    for table in (lines, points):
+        table[:, 1:4] = table[:, 1:4] @ camera.body_from_camera
     path = next((places[ins] for ins in ins_names if len(places[ins]) > 1), [])
     pairs = _pair_up(points, list(reports.values()), path, turns, camera)
     return Evidence(camera, turns, Horizons(lines[:, 0], lines[:, 1:4], lines[:, 4]), pairs)
@@ -193,7 +193,8 @@ def _fixes(reports: list[AdsbReport], path: list[OwnshipState], path_s: Floats) 
     """Rows of time, Earth-centred place, its sigmas and its datum. Only the commonest datum, so that none steps."""
     rows = []
     for report in reports:
-        assert (place := report.position)
+        place = report.position
+        assert place
         own = path[int(np.searchsorted(path_s[:-1], place.t_ns / SECOND))]
         above_m, sigma_m, datum = height_above(own, report.alt_pressure_m, report.alt_ellipsoid_m, None)
         place_m = ecef_from_geodetic(place.lat_deg, place.lon_deg, (geometric_height_m(own) or 0) + above_m)

@@ -48,8 +48,8 @@ class _Fit(NamedTuple):
     residual_px: float
     calibration: Calibration
     sigmas: Floats  # of fx, fy, cx and cy
-    normals: Floats  # of the board in each view
-    errors_px: Floats
+    normals: Array  # of the board in each view
+    errors_px: Array
 
 
 def calibrate_lens(pictures: Iterable[Array], board: Board) -> LensReport:

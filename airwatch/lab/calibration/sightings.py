@@ -107,7 +107,8 @@ def _adsb_errors(pairs: Pairs) -> list[Shared]:
     per_m = _across_and_up(pairs.offset_m) / _length(pairs.offset_m)[..., None]
     per_s = _turn(per_m, pairs.velocity_mps)
     effects = per_m[..., 0], per_m[..., 1], per_m[..., 2], per_s
-    sigmas = pairs.place_sigma_m, pairs.place_sigma_m, pairs.height_sigma_m, ADSB_DELAY_SIGMA_S
+    delay_sigma_s = np.full(len(per_s), ADSB_DELAY_SIGMA_S)
+    sigmas = pairs.place_sigma_m, pairs.place_sigma_m, pairs.height_sigma_m, delay_sigma_s
     # Weather moves all heights of one datum together, and a receiver delays all aircraft alike.
     datum_sigma_m = np.where(pairs.datum == 0, 0.3, 1) * pairs.height_sigma_m
     return [

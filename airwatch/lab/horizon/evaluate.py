@@ -157,8 +157,7 @@ def _score_video(
         unturned, turned = (
             _watch(finder, clip, window, angles) for angles in (np.tile(rest, (len(clip), 1)), path)
         )
-        new_from_rest = view.old_from_new.T @ rotation_from_euler(*rest, 0)
-        change = view._replace(old_from_new=new_from_rest.T)
+        change = view._replace(old_from_new=rotation_from_euler(0, rest[1], 0).T @ view.old_from_new)
         for (name, before), (_, after) in zip(unturned, turned, strict=True):
             if name == "video":
                 samples[f"{method}_video_turns"].append(1)
