@@ -15,7 +15,7 @@ from airwatch.lab.calibration.boards import Board
 _LEAST_VIEWS, _MOST_VIEWS = 8, 40
 _NEW_VIEW_SHARE = 0.01  # of the diagonal; a board that has moved less is the same view
 _LEAST_TILT_DEG = 15.0
-_LEAST_COVERAGE = 0.5
+_LEAST_COVERAGE, _GOOD_COVERAGE = 0.3, 0.5
 _WORST_FOCAL_SHARE = 0.01
 _WORST_RESIDUAL_PX, _WORST_RESIDUAL_SHARE = 0.6, 1 / 1500  # of the diagonal, for large pictures
 _WORST_ROUND_TRIP_PX = 0.5
@@ -31,7 +31,7 @@ _MODELS = (
 
 
 class LensReport(Struct, kw_only=True):
-    verdict: Literal["good", "failed"]
+    verdict: Literal["good", "partial", "failed"]
     pictures: int
     found: int  # pictures in which the board was
     views: int = 0  # distinct ones that were fitted
@@ -40,7 +40,7 @@ class LensReport(Struct, kw_only=True):
     hfov_deg: float | None = None
     focal_sigma_px: float | None = None
     centre_sigma_px: float | None = None
-    calibration: Calibration | None = None  # None unless it is good
+    calibration: Calibration | None = None  # None if it failed
     advice: list[str]
 
 
@@ -150,9 +150,10 @@ def _judge(fit: _Fit, views: list[Floats32], report: LensReport) -> None:
         report.advice.append(
             "The focal length is uncertain: fill more of the picture, tilted 30 degrees each way."
         )
-    if coverage < _LEAST_COVERAGE:
+    usable = not report.advice and coverage >= _LEAST_COVERAGE
+    if coverage < _GOOD_COVERAGE:
         report.advice.append(
             f"The views cover {coverage:.0%} of the picture: hold the board in each corner too."
         )
-    if not report.advice:
-        report.verdict, report.calibration = "good", fit.calibration
+    if usable:
+        report.verdict, report.calibration = "partial" if report.advice else "good", fit.calibration
