@@ -1,7 +1,8 @@
 import math
 import signal
+import sys
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from subprocess import Popen
 from typing import Annotated
@@ -12,6 +13,8 @@ from airwatch.cli.tail import follow
 from airwatch.cli.text import Json
 from airwatch.core.errors import AirwatchError, InputError
 
+_WEB_PORT = 8566  # not the default, which a flying daemon may need
+
 
 def demo(
     scenario: str = "traffic",
@@ -20,6 +23,7 @@ def demo(
     duration: Annotated[float | None, Parameter(validator=validators.Number(gt=0))] = None,
     bind: str | None = None,
     plot: Path | None = None,
+    web: Annotated[bool, Parameter(negative="")] = False,
     json: Json = False,
 ) -> None:
     """Run the daemon on emulated devices, and watch it.
@@ -36,6 +40,8 @@ def demo(
         Publish here, for your own subscribers, instead of at a private address.
     plot
         At the end, draw the formation's tracks and errors in this PNG file.
+    web
+        Also show it in a browser, at the address that is printed.
     """
     from airwatch.lab.rig import start_daemon
     from airwatch.sim.demos import DEMOS
@@ -55,16 +61,29 @@ def demo(
             from airwatch.lab.leader.plot import plot_flight
 
             with fly_formation(bind) as (daemon, endpoint, log):
-                _watch(daemon, endpoint, duration, json)
+                _watch(daemon, endpoint, duration, json, web)
             if plot:
                 plot_flight(log.rows, plot)
         else:
             with DEMOS[scenario]() as tables, start_daemon(tables, bind) as (daemon, endpoint):
-                _watch(daemon, endpoint, duration, json)
+                _watch(daemon, endpoint, duration, json, web)
 
 
-def _watch(daemon: Popen[bytes], endpoint: str, duration_s: float | None, json: bool) -> None:
+def _watch(daemon: Popen[bytes], endpoint: str, duration_s: float | None, json: bool, web: bool) -> None:
     end_s = time.monotonic() + (duration_s or math.inf)
-    follow(endpoint, (), json, going=lambda: time.monotonic() < end_s and daemon.poll() is None)
+    with ExitStack() as held:
+        footer = f"The page is at {_serve_page(endpoint, held)}" if web else ""
+        if footer and json:
+            print(footer, file=sys.stderr)
+        follow(endpoint, (), json, lambda: time.monotonic() < end_s and daemon.poll() is None, footer)
     if daemon.poll():
         raise AirwatchError("The daemon failed, for the reason printed above.")
+
+
+def _serve_page(endpoint: str, held: ExitStack) -> str:
+    from airwatch.core.settings.web import WebSettings
+    from airwatch.outputs.web.process import serve_in_child
+
+    with suppress(AirwatchError):  # another demo has the port
+        return held.enter_context(serve_in_child(WebSettings(bind=f"127.0.0.1:{_WEB_PORT}"), endpoint))
+    return held.enter_context(serve_in_child(WebSettings(bind="127.0.0.1:0"), endpoint))

@@ -20,9 +20,13 @@ def tail(*topic: str, connect: Connect = DEFAULT_ENDPOINT, json: Json = False) -
 
 
 def follow(
-    endpoint: str, topics: Sequence[str], json: bool, going: Callable[[], bool] = lambda: True
+    endpoint: str,
+    topics: Sequence[str],
+    json: bool,
+    going: Callable[[], bool] = lambda: True,
+    footer: str = "",
 ) -> None:
-    """Show what arrives, until interrupted or until `going` is false."""
+    """Show what arrives, until interrupted or until `going` is false. The live view ends with `footer`."""
     wanted = topics or (
         TOPICS if json else [kind.topic for kind in (Health, Tracks, Leader, Gimbal, Landing)]
     )
@@ -30,7 +34,7 @@ def follow(
     with Client(endpoint, {*wanted, Health.topic}) as client, suppress(KeyboardInterrupt):
         events = _events(client, going)
         if not json and not topics:
-            return _show_view(events)
+            return _show_view(events, footer)
         silent = False
         for event in events:
             if isinstance(event, StaleError):
@@ -50,7 +54,7 @@ def _events(client: Client, going: Callable[[], bool]) -> Iterator[Message | Sta
             yield error
 
 
-def _show_view(events: Iterator[Message | StaleError]) -> None:
+def _show_view(events: Iterator[Message | StaleError], footer: str) -> None:
     from rich.console import Console, Group
     from rich.live import Live
     from rich.text import Text
@@ -75,11 +79,12 @@ def _show_view(events: Iterator[Message | StaleError]) -> None:
                 continue
             elif isinstance(event, Tracks) and health and time.monotonic() >= due_s:
                 others = len(formation) + len(landing) + len(health.sensors) + len(event.alerting_reasons)
-                rows = max(console.height - 9 - others, 3)
+                rows = max(console.height - 9 - others - bool(footer), 3)
                 view = render(health, event, rows if console.is_terminal else None)
                 view = Group(view, *map(formation_line, formation.values()), *landing)
                 due_s = time.monotonic() + (0.2 if console.is_terminal else 1.0)
             else:
                 health = event if isinstance(event, Health) else health
                 continue
+            view = Group(view, Text(footer)) if footer else view
             live.update(view, refresh=True) if console.is_terminal else console.print(view, "")

@@ -18,6 +18,7 @@ from airwatch.fusion.coverage import describe_coverage
 from airwatch.fusion.director import Director
 from airwatch.fusion.landing import SiteFinder
 from airwatch.fusion.landing.frames import in_body
+from airwatch.fusion.mount import MountWatch
 from airwatch.fusion.ownship import OwnshipHistory
 from airwatch.fusion.readiness import AIDS
 from airwatch.fusion.tracker import Tracker
@@ -38,6 +39,7 @@ class Picture:
         self._kinds, self._director = kinds, director
         self._following = director.following if director else None
         self._ownship = OwnshipHistory([name for name, kind in kinds.items() if kind == "ins"])
+        self._mounts = MountWatch(self._ownship)
         self._tracker = Tracker(tracking, self._ownship)
         self._alerter = Alerter(alerts)
         smoke = [name for name, kind in kinds.items() if kind == "smoke"]
@@ -52,13 +54,14 @@ class Picture:
         return {name: count for part in parts if part for name, count in part.counters.items()}
 
     def warnings(self, t_ns: int) -> list[str]:
-        return self._ownship.warnings(t_ns)
+        return self._ownship.warnings(t_ns) + self._mounts.warnings(t_ns)
 
     def add(self, sensor: str, observation: Observation) -> Observation:
         """Returns it as it was fused: from a camera on a gimbal, in the body's axes."""
         if self._director and isinstance(observation, CameraObservation):
             observation = self._director.in_body(sensor, observation, self._ownship.at(observation.t_ns))
         self._last[sensor] = observation
+        self._mounts.add(sensor, observation)
         if isinstance(observation, PoseObservation):
             self._ownship.add(sensor, observation.pose)
         elif isinstance(observation, CameraObservation):

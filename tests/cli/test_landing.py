@@ -2,6 +2,7 @@ import json
 import math
 import subprocess
 import time
+from urllib.request import ProxyHandler, build_opener
 
 import cv2
 import numpy as np
@@ -17,18 +18,31 @@ from support import AIRWATCH, PATIENCE_S, airwatch, assert_refused, json_lines, 
 
 def test_the_demo_confirms_the_grenade_and_status_shows_it(tmp_path):
     endpoint = f"ipc://{tmp_path}/pub"
-    command = [AIRWATCH, "demo", "landing", "--json", "--bind", endpoint, "--duration", str(PATIENCE_S)]
+    command = [
+        AIRWATCH,
+        "demo",
+        "landing",
+        "--json",
+        "--web",
+        "--bind",
+        endpoint,
+        "--duration",
+        str(PATIENCE_S),
+    ]
     messages = []
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as demo:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as demo:
         try:
             for line in demo.stdout:
                 messages.append(json.loads(line))
                 if messages[-1].get("sites"):
                     break
+            url = next(line for line in demo.stderr if line.startswith("The page is at")).split()[-1]
+            with build_opener(ProxyHandler({})).open(url, timeout=PATIENCE_S) as page:
+                assert b"airwatch" in page.read()
             shown = airwatch("status", "--connect", endpoint).stdout
         finally:
             demo.terminate()
-            demo.stdout.read()
+            demo.communicate()
     (site,) = messages[-1]["sites"]
     north_m, east_m = (
         (site["lat_deg"] - WORLD.origin[0]) * 111_180,
