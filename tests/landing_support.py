@@ -24,14 +24,14 @@ NOISE_PX = 3.0
 def plume_of(smoke, source_ned_m, flight, camera, rng, swap=False):
     """`camera` is the true one. None if the plume is out of its sight."""
     axis = direction_from_angles(smoke.towards_rad, math.atan2(smoke.rise_mps, smoke.wind_mps))
-    tip_m = 0.85 * smoke.length_m * (axis + rng.normal(0, smoke.meander, 3) * (1, 1, 0.6))
+    tip_m = 0.85 * smoke.length_m * (axis + rng.normal(0, 0.7 * smoke.meander, 3) * (1, 1, 0.6))
     offset_m = source_ned_m - flight.position_ned_m
     ends = camera.pixels(np.array([offset_m, offset_m + tip_m]) @ flight.ned_from_body)
     if not ((ends > 0) & (ends < SIZE)).all():
         return None
     origin, tip = ends + rng.normal(0, NOISE_PX, (2, 2))
     length_px = math.dist(origin, tip)
-    radius_px = 0.8 * smoke.spread * smoke.length_m * camera.fx / math.hypot(*offset_m)
+    radius_px = 0.55 * smoke.spread * smoke.length_m * camera.fx / math.hypot(*offset_m)
     along = (tip - origin) / length_px
     tip = origin + along * math.hypot(length_px, 2 * radius_px)
     origin, tip = (tip, origin) if swap else (origin, tip)

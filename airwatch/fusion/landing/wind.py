@@ -15,11 +15,11 @@ from airwatch.fusion.landing.sightings import Sighting, across
 
 # Signal smoke rises at about 0.8 m/s, so in a wind of 3 m/s it climbs at 15 degrees.
 _STRONG_CLIMB_RAD = math.radians(15)
-_SURE = 0.7
+_SURE_STRONG, _SURE_CALM = 0.65, 0.85  # a false calm is the one that does harm
 _VAGUEST_RAD = math.radians(35)
 _RECENT = 20
-_MEANDER_RAD, _MEANDER_LIFT_RAD = 0.14, 0.08
-_INDEPENDENT_S, _MOST_INDEPENDENT = 5.0, 4.0  # a bend takes this long to travel down the plume
+_MEANDER_RAD, _MEANDER_LIFT_RAD = 0.08, 0.045
+_INDEPENDENT_S, _MOST_INDEPENDENT = 3.0, 8.0  # a bend takes this long to travel down the plume
 
 # Steps of the logarithm of the climb's tangent, which is that of the rise over the wind.
 _STEEPNESS, _TOWARDS_RAD = (
@@ -35,7 +35,8 @@ _AXES = np.array(
     ]
 )
 # Length over width, seen from the side: still air lets a plume billow.
-_SLENDERNESS, _SLENDERNESS_SIGMA = 3.6 - 2.0 * np.sin(_CLIMB_RAD), 0.28
+_SLENDERNESS, _SLENDERNESS_SIGMA = 5.5 - 2.3 * np.sin(_CLIMB_RAD), 0.2
+_SHAPE_SIGMA = 0.12  # of that ratio, from picture to picture
 
 
 class Wind(NamedTuple):
@@ -61,14 +62,18 @@ def estimate_wind(seen: Sighting, origin_m: Floats) -> Wind:
 
     weights = 1 / np.linalg.norm(seen.position_m - origin_m, axis=1)  # nearer pictures show more
     weights /= weights.sum()
-    stubbiness = weights @ np.log(np.hypot(1, _SLENDERNESS * shown) * seen.width_rad[:, None] / length_rad)
+    stubbiness = np.log(np.hypot(1, _SLENDERNESS * shown) * seen.width_rad[:, None] / length_rad)
+    usual = weights @ stubbiness
+    # As the view steepens, a plume that lies along it grows longer, and one that rises does not.
+    changes = _heavy_tailed(((stubbiness - usual) / _SHAPE_SIGMA) ** 2)
     independent = min(1 + float(np.ptp(seen.t_s)) / _INDEPENDENT_S, _MOST_INDEPENDENT)
-    scores = _PRIOR + independent * (weights @ slants) + _heavy_tailed((stubbiness / _SLENDERNESS_SIGMA) ** 2)
+    scores = _PRIOR + independent * (weights @ (slants + changes))
+    scores += _heavy_tailed((usual / _SLENDERNESS_SIGMA) ** 2)
     chances = np.exp(scores - scores.max())
     chances /= chances.sum()
 
     strong = chances[_CLIMB_RAD < _STRONG_CLIMB_RAD].sum()
-    strength: WindStrength | None = "strong" if strong > _SURE else "calm" if strong < 1 - _SURE else None
+    strength: WindStrength | None = "strong" if strong > _SURE_STRONG else "calm" if 1 - strong > _SURE_CALM else None
     mean = complex(chances @ np.exp(1j * _TOWARDS_RAD))
     sigma_rad = math.hypot(math.sqrt(-2 * math.log(min(abs(mean) + 1e-9, 1))), seen.attitude_sigma_rad[-1, 2])
     if sigma_rad > _VAGUEST_RAD:
