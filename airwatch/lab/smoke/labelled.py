@@ -53,10 +53,10 @@ class Labelled(NamedTuple):
 
 class _BoxRow(Struct):
     image: str
-    x: _Position | None = None
-    y: _Position | None = None
-    w: _Extent | None = None
-    h: _Extent | None = None
+    x: _Position | None
+    y: _Position | None
+    w: _Extent | None
+    h: _Extent | None
 
 
 class _ImageRow(Struct):
