@@ -23,9 +23,9 @@ _LEVEL_STEP = 2.5
 _LOOKS, _TILES_PER_LOOK = 7, 6  # a larger picture gets more
 _MIN_WINDOW_PX = 80
 # Log odds:
-_CANDIDATE, _LIKELY, _OUTLINE = -1.5, 2.0, -0.5
+_CANDIDATE, _LIKELY, _OUTLINE = 0.0, 4.0, 0.0
 _BEST_CELLS = 12
-_EVEN_ODDS, _ODDS_SCALE = 0.0, 1.0  # what scores 0.5, and what changes the score's odds by e
+_EVEN_ODDS = 3.5  # what scores 0.5: smoke is far rarer in flight than in training
 
 
 class _Candidate(NamedTuple):
@@ -88,7 +88,7 @@ class NetworkDetector:
             return None
         rows, columns = np.nonzero(labels == votes.argmax())
         odds, belief = smoke[rows, columns], np.exp(origin[rows, columns] - origin.max(), dtype=float)
-        score = _probability((np.sort(odds)[-_BEST_CELLS:].mean() - _EVEN_ODDS) / _ODDS_SCALE)
+        score = _probability(np.sort(odds)[-_BEST_CELLS:].mean() - _EVEN_ODDS)
         centres_px = start + (np.column_stack([columns, rows]) + 0.5) * cell_px
         return Region(float(score), centres_px, cell_px, _probability(odds), belief / belief.sum())
 

@@ -14,8 +14,7 @@ def test_the_land_and_the_grenade_stay_put_as_the_camera_flies():
     camera = replace(Camera.from_hfov(1200, 900, 30), mount_rad=(0.0, -0.17, 0.0))
     renderer, patches = ApproachRenderer(approach, camera, drawn_pictures(rng), rng), []
     square_m = (
-        np.array([(-250, 80, 0), (-250, -20, 0), (-450, -20, 0), (-450, 80, 0)])
-        @ approach.ned_from_track.T
+        np.array([(-250, 80, 0), (-250, -20, 0), (-450, -20, 0), (-450, 80, 0)]) @ approach.ned_from_track.T
     )
     for t_s in (33, 37):
         (image, drawn), flight = renderer.frame(approach, t_s), approach.flight(t_s)

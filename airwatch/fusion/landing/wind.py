@@ -73,7 +73,9 @@ def estimate_wind(seen: Sighting, origin_m: Floats) -> Wind:
     chances /= chances.sum()
 
     strong = chances[_CLIMB_RAD < _STRONG_CLIMB_RAD].sum()
-    strength: WindStrength | None = "strong" if strong > _SURE_STRONG else "calm" if 1 - strong > _SURE_CALM else None
+    strength: WindStrength | None = (
+        "strong" if strong > _SURE_STRONG else "calm" if 1 - strong > _SURE_CALM else None
+    )
     mean = complex(chances @ np.exp(1j * _TOWARDS_RAD))
     sigma_rad = math.hypot(math.sqrt(-2 * math.log(min(abs(mean) + 1e-9, 1))), seen.attitude_sigma_rad[-1, 2])
     if sigma_rad > _VAGUEST_RAD:

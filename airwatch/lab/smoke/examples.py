@@ -20,7 +20,7 @@ from airwatch.sim.plume import Layer, Smoke, composite, plume_layer, random_smok
 OPACITY, SMOKE_KNOWN, ORIGIN, ORIGIN_KNOWN = range(4)
 
 _CAMERA = Camera.from_hfov(TILE_PX, TILE_PX, 12)
-_SMOKE_SHARE = 0.65
+_SMOKE_SHARE = 0.5
 _PLAIN_GREYS = 7  # smoke that changes a pixel by less is not asked for
 
 
@@ -65,12 +65,13 @@ def _real(scenes: Scenes, picture: Labelled, levels: list[Array], truth: list[Ar
 
 
 def _rendered(scenes: Scenes) -> tuple[Array, Array]:
-    scene, zeros = scenes.make(), np.zeros(SIZE, np.float32)
+    smoky = scenes.chance(_SMOKE_SHARE)
+    scene, zeros = scenes.make(decoy=not smoky and scenes.chance(0.75)), np.zeros(SIZE, np.float32)
     image, opacity, origin, known = scene.image.copy(), zeros, zeros, zeros + 1
     if scene.sky[: TILE_PX // 2].min() > 0.5 and scenes.chance(0.25):
         image = _with_cloud(scenes, scene)
     origin_known = True
-    if scenes.chance(_SMOKE_SHARE) and (placed := _place(scenes, scene)):
+    if smoky and (placed := _place(scenes, scene)):
         smoke, layer, length_px = placed
         clear, layer = image.copy(), _roughened(scenes, layer, length_px)
         composite(image, layer, smoke.colour_bgr, scenes.rng.uniform(0, 0.4) * scenes.chance(0.5), 0.0)
@@ -78,7 +79,10 @@ def _rendered(scenes: Scenes) -> tuple[Array, Array]:
         origin = np.exp(-((COLUMNS + 0.5 - x) ** 2 + (ROWS + 0.5 - y) ** 2) / (2 * (3 + length_px / 60) ** 2))
         change = np.maximum.reduce(cv2.split(cv2.absdiff(image, clear)))
         shows = cv2.blur(change, (5, 5)) >= _PLAIN_GREYS
-        plain = np.count_nonzero((change > 2.5 * _PLAIN_GREYS) & (opacity > 0.2)) > 12 + length_px
+        clutter = cv2.meanStdDev(clear, mask=(opacity > 0.02).astype(np.uint8))[1].mean()
+        plain = (
+            np.count_nonzero((change > 2 * _PLAIN_GREYS + clutter) & (opacity > 0.25)) > 20 + 1.5 * length_px
+        )
         known, origin_known = (opacity < 0.04) | (shows & plain), bool(plain)
         if length_px > 40 and scenes.chance(0.3):  # the grenade or the fire, and whatever stands in the way
             colour = scenes.pick([(30, 30, 30), (40, 130, 255), (150, 220, 255)])
@@ -102,8 +106,8 @@ def _varied(scenes: Scenes) -> Smoke:
         shading=rng.uniform(0.05, 0.9),
         rise_mps=smoke.rise_mps * scenes.between(0.7, 4),
     )
-    if scenes.chance(0.3):
-        colour = rng.uniform(0.7, 1.15) * (1 + rng.uniform(-0.1, 0.08) * np.array([1, 0.2, -1]))
+    if scenes.chance(0.22):
+        colour = rng.uniform(0.7, 1.15) * (1 + rng.uniform(-0.07, 0.08) * np.array([1, 0.2, -1]))
         smoke = replace(smoke, density=scenes.between(0.35, 2), softness=rng.uniform(0.3, 1))
     elif scenes.chance(0.4):
         colour += (colour.max() - colour) * rng.uniform(-0.4, 0.5)
@@ -114,7 +118,7 @@ def _varied(scenes: Scenes) -> Smoke:
 def _place(scenes: Scenes, scene: Scene) -> tuple[Smoke, Layer, float] | None:
     """A plume that starts on the ground: half as a close look frames it, and half as the search meets it."""
     rng, smoke, close = scenes.rng, _varied(scenes), scenes.chance(0.5)
-    length_px = LOOK_SHARE * TILE_PX * scenes.between(0.7, 3) if close else scenes.between(11, 260)
+    length_px = LOOK_SHARE * TILE_PX * scenes.between(0.7, 3) if close else scenes.between(14, 260)
     depression_rad = scenes.between(0.03, 0.4 if scene.sky.max() > 0.5 else 1.5)
     ned_from_body = rotation_from_euler(rng.normal(0, 0.12), -depression_rad, 0)
     range_m = smoke.length_m * _CAMERA.fx / length_px

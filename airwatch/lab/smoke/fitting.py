@@ -21,19 +21,20 @@ def fit_network(network: SmokeNetwork, examples: Examples, steps: int, out: Path
     # Half the time of a step goes on these, for few of the weights.
     for name, layer in network.layers().items():
         layer.requires_grad_(not (name == "stem" or "dw_" in name))
-    losses = np.ones(len(examples.tiles))  # of each tile, when it was last seen
+    alarms = np.full(len(examples.tiles), 0.3)  # each tile's false alarm, when it was last seen
+    smoky = ((examples.truths[:, OPACITY] > 60) & (examples.truths[:, SMOKE_KNOWN] > 127)).any(axis=(1, 2))
 
     def batch_loss() -> torch.Tensor:
-        # Most tiles are soon easy, so of those drawn, the ones that went worst are the likeliest to be used.
-        drawn = rng.integers(len(losses), size=4 * _BATCH)
-        odds = np.clip(losses[drawn], 0.08, 0.6)
+        # Most backgrounds are soon easy, so those that were taken for smoke come up more often.
+        drawn = rng.integers(len(alarms), size=4 * _BATCH)
+        odds = np.clip(alarms[drawn], 0.05, 0.8) + 0.25 * smoky[drawn]
         chosen = rng.choice(drawn, _BATCH, replace=False, p=odds / odds.sum())
         tiles = _recoloured(torch.from_numpy(network_input(list(examples.tiles[chosen]))))
         truths = torch.from_numpy(examples.truths[chosen]) / 255
         if rng.random() < 0.5:
             tiles, truths = tiles.flip(3), truths.flip(3)
-        each = _losses(network(tiles.contiguous(memory_format=torch.channels_last)).float(), truths)
-        losses[chosen] = each.detach().numpy()
+        each, false = _losses(network(tiles.contiguous(memory_format=torch.channels_last)).float(), truths)
+        alarms[chosen] = false.detach().numpy()
         return each.mean()
 
     fit(network, batch_loss, steps, peak_rate=2e-3)
@@ -49,8 +50,8 @@ def _recoloured(tiles: torch.Tensor) -> torch.Tensor:
     return torch.baddbmm(shift, mixing, tiles.flatten(2)).clamp_(-2.1, 2.5).view_as(tiles)
 
 
-def _losses(output: torch.Tensor, truths: torch.Tensor) -> torch.Tensor:
-    """For each tile. A picture is judged by its most smoke-like cells, so they count beyond their number."""
+def _losses(output: torch.Tensor, truths: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """For each tile: the whole loss, and its false alarm. The most smoke-like cells count the most."""
     (smoke, origin), truth = output.flatten(2).unbind(1), truths.flatten(2)
     wanted, known = ((truth[:, OPACITY] - 0.06) / 0.24).clamp(0, 1), truth[:, SMOKE_KNOWN]
     cells = functional.binary_cross_entropy_with_logits(smoke, wanted, reduction="none") * known
@@ -68,4 +69,5 @@ def _losses(output: torch.Tensor, truths: torch.Tensor) -> torch.Tensor:
     heat = truth[:, ORIGIN] ** 2 * truth[:, ORIGIN_KNOWN]
     misplaced = -(heat * origin.log_softmax(1)).sum(1) / heat.sum(1).clamp(min=1.5)
     spread = -torch.xlogy(heat, heat / heat.sum(1, keepdim=True).clamp(min=1e-6)).sum(1)
-    return outline + 0.5 * false + 0.3 * missed + 0.12 * (misplaced - spread / heat.sum(1).clamp(min=1.5))
+    astray = misplaced - spread / heat.sum(1).clamp(min=1.5)
+    return outline + 0.6 * false + 0.3 * missed + 0.12 * astray, false

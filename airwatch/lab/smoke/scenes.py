@@ -35,6 +35,7 @@ class Scene(NamedTuple):
 class _Picture(NamedTuple):
     levels: list[Array]  # each half the one before; the fourth channel marks the sky
     has_sky: bool
+    blobs: list[Array]  # for each level, rows of (x, y) where something stands out
 
 
 def pyramid(image: Array) -> list[Array]:
@@ -71,6 +72,18 @@ def _plausible_sky(image: Array, found: Array) -> Array:
     return np.asarray(sky | (cv2.blur(blue.astype(np.float32), (21, 21)) > 0.35))
 
 
+def _blobs(image: Array) -> Array:
+    """Places a third of a tile wide that are brighter than their surroundings, or of another colour."""
+    small = cv2.resize(image[..., :3], None, fx=1 / 8, fy=1 / 8, interpolation=cv2.INTER_AREA).astype(
+        np.float32
+    )
+    excess = cv2.GaussianBlur(small, (0, 0), 0.8) - cv2.GaussianBlur(small, (0, 0), 3)
+    strength = np.maximum(excess.mean(axis=2), -0.4 * excess.mean(axis=2)) + np.ptp(excess, axis=2)
+    rows, columns = np.nonzero(strength == cv2.dilate(strength, np.ones((5, 5))))
+    best = np.argsort(-strength[rows, columns])[: len(rows) // 3 + 1]
+    return np.asarray(8 * np.column_stack([columns, rows])[best] + 4)
+
+
 class Scenes:
     def __init__(self, clear: list[Path], variety: float, rng: np.random.Generator) -> None:
         """`clear` are pictures and videos. A folder of them counts as the square root of their number."""
@@ -83,7 +96,8 @@ class Scenes:
                     image = cv2.resize(image, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
                 sky = _plausible_sky(image, look(finder, image).mask)
                 whole = cv2.resize(sky * np.uint8(255), image.shape[1::-1])
-                return _Picture(pyramid(np.dstack([image, whole])), bool(sky.mean() > 0.05))
+                levels = pyramid(np.dstack([image, whole]))
+                return _Picture(levels, bool(sky.mean() > 0.05), [_blobs(level) for level in levels])
 
             for path in clear:
                 frames = islice(read_frames(path, 1), 0, _FRAME_STEP * _MAX_FRAMES, _FRAME_STEP)
@@ -124,28 +138,36 @@ class Scenes:
         x, y = self.rng.integers(256 - width), self.rng.integers(256 - height)
         return cv2.resize(self.pick(self._fields)[y : y + height, x : x + width], SIZE)
 
-    def crop(self) -> Scene:
+    def crop(self, on_blob: bool = False) -> Scene:
         rng = self.rng
         if not self._folders or self.chance(_DRAWN_SHARE):
-            levels, has_sky = self.pick(self._drawn)
+            levels, has_sky, blobs = self.pick(self._drawn)
         else:
             folder = self._folders[int(np.searchsorted(self._ends[:-1], rng.random()))]
-            levels, has_sky = self.pick(self.pick(folder))
+            levels, has_sky, blobs = self.pick(self.pick(folder))
         turn_rad = rng.normal(0, 0.12) if has_sky or self.chance(0.4) else rng.uniform(0, math.tau)
         squash = self.between(0.75, 1.33) if has_sky or self.chance(0.4) else self.between(1, 3.5)
         cos, sin = math.cos(turn_rad), math.sin(turn_rad)
         axes = np.array([[cos, -sin], [sin, cos]]) * (rng.choice([-1, 1]), squash)
         room = np.array(levels[0].shape[1::-1])
         widest = (room / np.abs(axes).sum(axis=1)).min() / TILE_PX
-        axes *= max(self.between(min(0.7, widest), widest), widest * rng.random() ** 2)
+        axes *= max(self.between(min(0.55, widest), widest), 0 if on_blob else widest * rng.random() ** 2)
         reach = np.abs(axes).sum(axis=1) * TILE_PX
-        tile = cut(levels, axes, reach / 2 + rng.random(2) * (room - reach))
+        centre = rng.random(2) * (room - reach) + reach / 2
+        if on_blob:
+            level = int(np.clip(math.log2(reach.mean() / TILE_PX), 0, len(levels) - 1))
+            centre = np.clip(rng.choice(blobs[level]) * 2**level, reach / 2, room - reach / 2)
+        tile = cut(levels, axes, centre)
         return Scene(cv2.cvtColor(tile, cv2.COLOR_BGRA2BGR), tile[..., 3] * np.float32(1 / 255))
 
-    def make(self) -> Scene:
-        image, sky = (
-            self._ridges() if self.chance(0.2) else self._ground() if self.chance(0.4) else self.crop()
-        )
+    def make(self, decoy: bool) -> Scene:
+        """A decoy has something in its middle, as has every tile of a close look."""
+        if decoy and self.chance(0.5):
+            (image, sky), decoy = self.crop(on_blob=True), False
+        else:
+            image, sky = (
+                self._ridges() if self.chance(0.18) else self._ground() if self.chance(0.6) else self.crop()
+            )
         if self.chance(0.25):
             image = blend(self._recoloured(image), image, sky)
         if self.chance(0.17):
@@ -153,6 +175,9 @@ class Scenes:
         if self.chance(0.4):
             for _ in range(int(self.between(1, 9))):
                 image = self.add_thing(image, sky)
+        if decoy or self.chance(0.15):
+            add = self._add_clearing if self.chance(0.55) else self.add_thing
+            image = add(image, sky, decoy)
         if self.chance(0.25):
             cover = self.rng.uniform(0.1, 0.6) * (1 - ROWS * (self.rng.random() / TILE_PX))
             image = blend(image, self._air(), cover)
@@ -162,10 +187,10 @@ class Scenes:
             image = blend(image, self._air() * self.pick([0.3, 1.3, 1.3]), spot * self.rng.uniform(0.2, 1))
         return Scene(image, sky)
 
-    def add_thing(self, image: Array, sky: Array) -> Array:
+    def add_thing(self, image: Array, sky: Array, central: bool = False) -> Array:
         """A roof, a field, a road or a row of trees. Unlike smoke, it has an outline all round."""
         rng, outline = self.rng, np.zeros(SIZE, np.uint8)
-        centre, size = rng.uniform(0, TILE_PX, 2), self.between(3, 60)
+        centre, size = self._spot(central)
         turn_rad = rng.normal(0, 0.3) if self.chance(0.6) else rng.uniform(0, math.tau)
         along = np.array([math.cos(turn_rad), math.sin(turn_rad)])
         across, kind = np.array([-along[1], along[0]]) * self.between(0.15, 1), rng.random()
@@ -219,6 +244,28 @@ class Scenes:
             coded = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(45, 96))])[1]
             image = np.asarray(cv2.imdecode(coded, cv2.IMREAD_COLOR))
         return image
+
+    def _spot(self, central: bool) -> tuple[Array, float]:
+        if central:
+            return self.rng.normal(TILE_PX / 2, 8, 2), self.between(14, 70)
+        return self.rng.uniform(0, TILE_PX, 2), self.between(3, 60)
+
+    def _add_clearing(self, image: Array, sky: Array, central: bool) -> Array:
+        """Bare soil, rock, water or old snow: ragged like smoke, but opaque up to its edge."""
+        rng, (centre, size) = self.rng, self._spot(central)
+        x, y = COLUMNS - float(centre[0]), ROWS - float(centre[1])
+        inside = 1 - np.hypot(x, (y + x * rng.normal(0, 0.4)) * self.between(0.7, 4)) / (0.6 * size)
+        grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
+        grain = (grey - cv2.blur(grey, (15, 15)).astype(np.float32)) / np.float32(grey.std() + 2)
+        inside += self.field(size / 100) * self.between(0.1, 0.45) + grain * self.between(0.05, 0.6)
+        cover = np.clip(inside * size * self.between(0.15, 0.6), 0, 1) * (1 - sky)
+        tint = self.pick(
+            [(0.72, 0.9, 1), (0.72, 0.9, 1), (0.9, 0.96, 1), (1, 1, 1), (1, 0.9, 0.75), (0.4, 0.9, 0.8)]
+        )
+        land = self.pick(self._lands)
+        texture = (land - land.mean(axis=(0, 1), dtype=np.float32)) * self.between(0.25, 1.2)
+        colour = rng.normal(tint, 0.03) * rng.uniform(110, 245)
+        return blend(image, np.clip(texture + colour.astype(np.float32), 0, 255).astype(np.uint8), cover)
 
     def _air(self) -> Array:
         return np.asarray(
