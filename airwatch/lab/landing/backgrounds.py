@@ -28,13 +28,14 @@ _DARKEST = 35  # mean grey; below it the land is a silhouette
 def read_countries(folder: Path) -> dict[str, Pictures]:
     """Each folder in it is one country. With none, it is one itself."""
     inner = sorted(p for p in folder.glob("*/") if not p.name.startswith(".") and any(p.iterdir()))
+    listed = {path: list_files(path, IMAGE_SUFFIXES) for path in inner or [folder.absolute()]}
     settings = VisibleSettings(source="ring:none", hfov_deg=NOMINAL_HFOV_DEG)
     with closing(SkyFinder(settings, InferenceSettings())) as finder:
-        return {path.name: _read_country(path, finder) for path in inner or [folder.absolute()]}
+        return {path.name: _read_country(paths, finder) for path, paths in listed.items()}
 
 
-def _read_country(folder: Path, finder: SkyFinder) -> Pictures:
-    paths, pictures = list_files(folder, IMAGE_SUFFIXES), Pictures([], [])
+def _read_country(paths: list[Path], finder: SkyFinder) -> Pictures:
+    pictures = Pictures([], [])
     for path in paths[:: math.ceil(len(paths) / MAX_PICTURES)]:
         image = to_colour(read_picture(path))
         image = cv2.convertScaleAbs(image, alpha=1 / 257) if image.itemsize == 2 else image
@@ -46,7 +47,7 @@ def _read_country(folder: Path, finder: SkyFinder) -> Pictures:
             pictures.skies.extend([sky] * (len(sky) >= SMALLEST_PIECE_PX))
     if not pictures.lands:
         raise InputError(
-            f"No picture in {folder} shows {SMALLEST_PIECE_PX} pixels of land by daylight; add larger ones."
+            f"No picture in {paths[0].parent} shows {SMALLEST_PIECE_PX} pixels of land by daylight; add larger ones."
         )
     # One flight has one light.
     means = np.array([cv2.mean(land)[:3] for land in pictures.lands]) + 1
