@@ -51,7 +51,9 @@ class _Connection:
     def __init__(self, kind: int, endpoint: str, key: str | os.PathLike[str] | None) -> None:
         self.endpoint, over_tcp = endpoint, endpoint.startswith("tcp://")
         # A socket file has an owner instead, so a demo runs whatever the environment holds.
-        self.key_path = (key or os.environ.get("AIRWATCH_KEY") or None) if over_tcp else None
+        self.key_path = (
+            ((os.environ.get("AIRWATCH_KEY") if key is None else key) or None) if over_tcp else None
+        )
         options = _curve_options(self.key_path) if self.key_path else {}
         options |= {zmq.LINGER: 0, zmq.MAXMSGSIZE: _MAX_MESSAGE_BYTES, zmq.IPV6: "[" in endpoint}
         # A subscriber only listens, so without probes it would wait for good on an aircraft that has rebooted.
@@ -92,7 +94,7 @@ class _Connection:
             )
         return (
             f"{self.key_path} is not a key for {self.endpoint}; "
-            "use one made for that daemon, at its `remote_bind` address."
+            "use one made for that daemon at its `remote_bind` address, or none at a local one."
         )
 
 
@@ -207,6 +209,8 @@ class _Subscription:
         delay_ns = now_ns - message.t_ns
         drift_ns = (now_ns - revised_ns) // 5000
         least_ns = min(least_ns + drift_ns, delay_ns) if run_id == message.run_id else delay_ns
+        if message.mode == "replay":  # its clock may run slow, so only a wait in our own queue counts
+            least_ns = max(least_ns, delay_ns - (now_ns - self._watched_ns))
         self._least_delay = message.run_id, least_ns, now_ns
         return (delay_ns - least_ns) / 1e9
 

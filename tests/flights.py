@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cache
 
 import cv2
+from msgspec import structs
 
 from airwatch.core.camera import Camera
 from airwatch.core.recording.reader import Recording
@@ -36,6 +37,10 @@ class Kept(Output):
 
     def of(self, kind):
         return [message for message in self.messages if isinstance(message, kind)]
+
+
+def anonymous(messages):
+    return [structs.replace(message, run_id="", mode="live") for message in messages]
 
 
 @cache
@@ -74,7 +79,7 @@ def record_offline(folder, tables):
     with ExitStack() as held:
         for _ in run_lockstep(config, [*open_outputs(config, held, flying=False), kept]):
             pass
-    return max((folder / "flights").iterdir()), kept
+    return max((folder / "flights").glob("*.mcap")), kept
 
 
 def replayed(path, *assignments, engines=()):

@@ -69,6 +69,12 @@ def test_messages_that_have_waited_too_long_are_skipped_and_counted(publisher, c
     assert update.age_s >= 4
 
 
+def test_a_replay_may_fall_behind_its_own_clock_and_is_still_the_same_run(publisher, client):
+    publisher.send(ownship(1, age_s=60, mode="replay"))
+    update = client.receive(5)
+    assert (update.message.seq, update.restarted, update.age_s < 30) == (1, False, True)
+
+
 def test_a_client_that_wakes_late_does_not_take_its_backlog_for_news(publisher):
     with (
         Client(publisher.endpoint, ["ownship"], stale_after_s=0.3) as late,

@@ -68,7 +68,7 @@ def replay(
     """
     from airwatch.core.recording.entries import Sampled
     from airwatch.core.recording.reader import Recording
-    from airwatch.daemon.recorded import amend, changed_sensors, flight_config
+    from airwatch.daemon.recorded import amend, changed_sensors, check_stored, flight_config
     from airwatch.daemon.replay import Replay, Views
 
     for number in (signal.SIGTERM, signal.SIGHUP):  # unwind, so that no ring is left behind
@@ -78,7 +78,8 @@ def replay(
         flown = held.enter_context(flight_config(recording.flight, file))
         settings = amend(flown, config, assignments)
         rerun = _to_run_again(recording, settings, changed_sensors(flown, settings), engines)
-        audience, views = _Audience(recording.start_ns, json, Pace(fast)), None
+        check_stored(settings, rerun, file)
+        audience, pace, views = _Audience(recording.start_ns, json), Pace(), None
         if bind or web or not fast:
             bind = bind or REPLAY_ENDPOINT
             audience.publisher = held.enter_context(closing(_publisher(bind)))
@@ -93,7 +94,7 @@ def replay(
             if not isinstance(entry, Sampled):  # which bears a device's time
                 last_ns = max(last_ns, entry.now_ns)
             audience.present = last_ns >= shown_from_ns
-            if audience.present and (wait_ns := audience.pace.wait_ns(last_ns, now_ns())):
+            if audience.present and not fast and (wait_ns := pace.wait_ns(last_ns, now_ns())):
                 time.sleep(wait_ns / SECOND)
     for line in _summary(recording, run, rerun, (last_ns - recording.start_ns) / SECOND):
         print(printable(line), file=sys.stderr if json else sys.stdout)
@@ -146,8 +147,8 @@ def _to_run_again(recording: "Recording", config: "Config", changed: list[str], 
 class _Audience(Output):
     """The terminal, and subscribers."""
 
-    def __init__(self, start_ns: int, json: bool, pace: Pace) -> None:
-        self._start_ns, self._json, self.pace = start_ns, json, pace
+    def __init__(self, start_ns: int, json: bool) -> None:
+        self._start_ns, self._json = start_ns, json
         self._told: str | None = None
         self.publisher: Output | None = None
         self.present = False
@@ -156,7 +157,7 @@ class _Audience(Output):
         if not self.present:
             return
         if self.publisher:
-            self.publisher.send(self.pace.stamp(message))
+            self.publisher.send(message)
         if self._json:
             print_message(message)
         elif isinstance(message, Alerts) and (news := describe_alerts(message)) != self._told:

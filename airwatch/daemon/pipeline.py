@@ -5,6 +5,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from airwatch.core.clock import MS, SECOND
 from airwatch.core.errors import InputError
@@ -14,6 +15,7 @@ from airwatch.core.observations.base import Cue, Observation
 from airwatch.core.observations.camera import CameraObservation
 from airwatch.core.observations.points import PointsObservation
 from airwatch.core.observations.smoke import SmokeObservation
+from airwatch.core.samples import Sample
 from airwatch.daemon.config import Config
 from airwatch.daemon.health import Monitor
 from airwatch.daemon.sensors import KINDS
@@ -30,6 +32,19 @@ SNAPSHOT_PERIOD_NS = 90 * MS  # at least ten a second, even when a wake-up is la
 _HEALTH_PERIOD_NS = 2 * SNAPSHOT_PERIOD_NS
 
 
+class _Overseen(Engine):
+    def __init__(self, engine: Engine, tell: Callable[[Sample], None]) -> None:
+        self._engine, self._tell, self.backend = engine, tell, engine.backend
+
+    def observe(self, sample: Sample, cue: Cue) -> Observation:
+        observation = self._engine.observe(sample, cue)
+        self._tell(sample)
+        return observation
+
+    def close(self) -> None:
+        self._engine.close()
+
+
 class Channel:
     """One sensor's way through the pipeline."""
 
@@ -41,11 +56,12 @@ class Channel:
         self.recorded = isinstance(self.source, FileSource) and not self.source.endless
         self.offset_ns = round(self.settings.offset_s * SECOND)
         self.latency_ns = round(self.settings.latency_s * SECOND)
+        self.on_examined: Callable[[Sample], None] | None = None
 
     def make_engine(self) -> Engine:
         engine = self.kind.make_engine(self.settings, self._inference)
         self.monitor.backend = engine.backend
-        return engine
+        return _Overseen(engine, self.on_examined) if self.on_examined else engine
 
 
 class Fuser:
@@ -166,6 +182,9 @@ class Pipeline(Fuser):
         self.recorder = next((output for output in outputs if isinstance(output, Recorder)), None)
         if self.recorder:
             self.recorder.begin(run_id, self._mode, in_real_time=in_real_time)
+            for name, channel in self.channels.items():
+                if in_real_time and channel.kind.newest_only:
+                    channel.on_examined = partial(self.recorder.examined, name)
 
     @property
     def next_tick_ns(self) -> int:

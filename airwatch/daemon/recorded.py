@@ -6,21 +6,19 @@ import tempfile
 import tomllib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import reduce
 from importlib.metadata import version
 from itertools import accumulate
-from operator import getitem
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
-from msgspec.structs import asdict, replace
+from msgspec.structs import asdict, fields, replace
 
 from airwatch.core.errors import InputError
 from airwatch.core.passwords import hide_password
 from airwatch.core.recording.entries import Flight
 from airwatch.core.settings.base import SensorSettings, Table
-from airwatch.core.settings.reading import convert_table, parse_toml
+from airwatch.core.settings.reading import convert_table, parse_toml, resolve_path
 from airwatch.daemon.config import Config
 from airwatch.daemon.mounting import complete_gimbals, complete_leader, share_camera
 from airwatch.daemon.sensors import KINDS
@@ -33,6 +31,19 @@ _REPLAYED = ("inference", "tracking", "alerts", "leader", "landing")
 _STORED = ("sensors", *_REPLAYED, "record", "mavlink", "gdl90")  # the rest may name keys and tokens
 # These shaped the samples before they were recorded.
 _CAPTURE_KEYS = ("kind", "source", "control", "offset_s", "size", "crop", "field")
+_FILE_KEYS = {
+    key.name
+    for kind in (*(row.settings for row in KINDS.values()), *(field.type for field in fields(Config)))
+    for table in get_args(kind) or [kind]
+    if issubclass(table, Table)
+    for key in fields(table)
+    if Path in (key.type, *get_args(key.type))
+}
+# What a key takes the place of. A mount file does so of the keys that it holds.
+_RIVALS = {"calibration": ["hfov_deg"], "hfov_deg": ["calibration"]}
+_RIVALS |= {"terrain": ["ground_msl_m"], "ground_msl_m": ["terrain", "terrain_datum"]}
+_SET = Path("--set")
+_NOT_STORED = Path("/dev/null/not-stored")  # which nothing can open
 
 
 def describe_flight(config: Config) -> Flight:
@@ -80,19 +91,38 @@ def _without_secrets(value: Any) -> Any:
 
 @contextmanager
 def flight_config(flight: Flight, origin: Path) -> Iterator[Config]:
-    """The flight's settings, without its outputs. Its calibrations and models lie in a temporary folder."""
+    """The flight's settings, without its outputs. Its calibrations and models lie in a temporary folder.
+
+    A recording may come from anyone, so no path in it is followed: a file that it does not hold is not read.
+    """
     with tempfile.TemporaryDirectory(prefix="airwatch-") as folder:
+
+        def unpacked(key: str, value: Any) -> Any:
+            if value is None or key.rpartition(".")[2] not in _FILE_KEYS:
+                return value
+            if key not in flight.files:
+                return str(_NOT_STORED)
+            path = Path(folder, re.sub(r"[^\w.-]", "", key[-100:] + Path(str(value)).suffix[:16]))
+            path.write_bytes(flight.files[key])
+            return str(path)
+
+        def table(name: str, flown: Any) -> dict[str, Any]:
+            values = convert_table(flown, dict[str, Any], origin, name)
+            return {key: unpacked(f"{name}.{key}", value) for key, value in values.items()}
+
         # How models are run is this machine's affair.
-        tables = {key: table for key, table in flight.config.items() if key != "inference"}
-        config = _build(tables, origin)
-        tables = _tables(config)
-        for key, flown in _paths(config).items():
-            if key in flight.files:
-                path = Path(folder, key + re.sub(r"[^\w.]", "", flown.suffix[:16]))
-                path.write_bytes(flight.files[key])
-                *names, last = key.split(".")
-                reduce(getitem, names, tables)[last] = str(path)
-        yield _build(tables, origin)
+        tables = {n: table(n, t) for n in _REPLAYED if n != "inference" and (t := flight.config.get(n))}
+        sensors = convert_table(flight.config.get("sensors"), dict[str, Any], origin, "sensors")
+        yield _build(tables | {"sensors": {n: table(f"sensors.{n}", t) for n, t in sensors.items()}}, origin)
+
+
+def check_stored(config: Config, engines: Sequence[str], origin: Path) -> None:
+    """Raise if fusion, or the engine of one of these sensors, needs a file that the recording lacks."""
+    for key, path in _paths(
+        replace(config, sensors={name: config.sensors[name] for name in engines})
+    ).items():
+        if path == _NOT_STORED and key.rpartition(".")[2] not in _CAPTURE_KEYS:
+            raise InputError(f"{origin} does not hold the file of `{key}`; give it with --set {key}=FILE.")
 
 
 def amend(config: Config, file: Path | None, assignments: Sequence[str]) -> Config:
@@ -114,7 +144,7 @@ def amend(config: Config, file: Path | None, assignments: Sequence[str]) -> Conf
         tables = _tables(config)
         for assignment in assignments:
             _assign(tables, assignment)
-        config = _build(tables, Path("--set"))
+        config = _build(tables, _SET)
     return config
 
 
@@ -123,8 +153,6 @@ def _assign(tables: dict[str, Any], assignment: str) -> None:
     match place.split("."):
         case ["sensors", name, key] if equals and key not in _CAPTURE_KEYS:
             table = _sensor_table(tables, name)
-            if rival := {"calibration": "hfov_deg", "hfov_deg": "calibration"}.get(key):
-                table.pop(rival, None)
         case [name, key] if equals and name in _REPLAYED:
             table = tables[name] = tables.get(name) or {}
         case _:
@@ -133,9 +161,12 @@ def _assign(tables: dict[str, Any], assignment: str) -> None:
                 "write it like alerts.reaction_s=3 or sensors.nose.model=new.onnx."
             )
     try:
-        table[key] = tomllib.loads(f"value = {text}")["value"]
+        value = tomllib.loads(f"value = {text}")["value"]
     except (ValueError, RecursionError):  # a shell has taken the quotes off
-        table[key] = text
+        value = text
+    for rival in parse_toml(resolve_path(str(value), _SET)) if key == "mount" else _RIVALS.get(key, ()):
+        table.pop(rival, None)
+    table[key] = value
 
 
 def _sensor_table(tables: dict[str, Any], name: str) -> dict[str, Any]:

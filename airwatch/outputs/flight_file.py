@@ -20,17 +20,23 @@ from airwatch.core.settings.record import RecordSettings
 log = logging.getLogger(__name__)
 
 _NAME = re.compile(r"flight-(\d+)\.mcap")
-_MAX_RESERVE_MB = 500
+
+
+def flights_in(folder: Path) -> list[tuple[int, Path]]:
+    """With their numbers, the oldest first."""
+    paths = folder.glob("flight-*")
+    return sorted((int(found[1]), p) for p in paths if (found := _NAME.fullmatch(p.name)) and p.is_file())
 
 
 class Folder:
     def __init__(self, settings: RecordSettings) -> None:
         self._settings = settings
-        # Samples leave this much to everything else, which then lasts for hours.
-        self.reserve_bytes = min(settings.quota_mb / 10, _MAX_RESERVE_MB) * 1e6
+        # Or an emptied folder would give the same names again, and the next move would overwrite earlier flights.
+        self._last_number = settings.dir / ".last-flight"
+        self.reserve_bytes = settings.reserve_mb * 1e6
         try:
             settings.dir.mkdir(parents=True, exist_ok=True)
-            self._earlier = {path: path.stat().st_size for _, path in self._flights()}  # oldest first
+            self._earlier = {path: path.stat().st_size for _, path in flights_in(settings.dir)}
         except OSError as error:
             raise InputError(
                 f"Cannot record in {settings.dir} ({error.strerror}); give another `dir`."
@@ -42,7 +48,8 @@ class Folder:
         while True:
             quota = settings.quota_mb * 1e6 - sum(self._earlier.values()) - own_bytes
             disk = shutil.disk_usage(settings.dir).free - settings.min_free_mb * 1e6
-            if min(quota, disk) > 2 * self.reserve_bytes or not self._make_room():
+            worth_it = min(quota, disk) + sum(self._earlier.values()) > 0
+            if min(quota, disk) > 2 * self.reserve_bytes or not (worth_it and self._make_room()):
                 break
         if quota <= 0:
             raise AirwatchError(f"{settings.dir} has reached `quota_mb`; move earlier flights away")
@@ -54,7 +61,9 @@ class Folder:
 
     def create(self) -> BinaryIO:
         """Numbered, not dated: the wall clock of a machine without a battery can be years out."""
-        number = max((number for number, _ in self._flights()), default=0)
+        number = max((number for number, _ in flights_in(self._settings.dir)), default=0)
+        with suppress(OSError, ValueError):
+            number = max(number, int(self._last_number.read_text()))
         self.room(0)
         while True:
             number += 1
@@ -62,11 +71,9 @@ class Folder:
                 file = Path(self._settings.dir, f"flight-{number:05d}.mcap").open("xb")  # noqa: SIM115
                 with suppress(OSError):  # not every file system has locks
                     fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                with suppress(OSError):
+                    self._last_number.write_text(f"{number}\n")
                 return file
-
-    def _flights(self) -> list[tuple[int, Path]]:
-        paths = self._settings.dir.iterdir()
-        return sorted((int(found[1]), p) for p in paths if (found := _NAME.fullmatch(p.name)) and p.is_file())
 
     def _make_room(self) -> bool:
         for path in self._earlier:

@@ -48,6 +48,7 @@ class Recorder(Output):
         from airwatch.outputs.flight_file import Folder  # mcap is slow to import
 
         self._sampler = Sampler(settings, imaging, self._keep, self._shed)
+        self._ring_tap = RingTap(self._sampler, self._shed)
         self._folder, self._flight, self._in_real_time = Folder(settings), flight, False
         self._topics = [
             *(entries.FLIGHT, entries.STEPS, entries.CHECKSUMS, entries.COMMANDS),
@@ -120,6 +121,10 @@ class Recorder(Output):
         """Offline, where there are no rings."""
         if not self._stopped:
             self._sampler.offer(sensor, sample, now_ns)
+
+    def examined(self, sensor: str, sample: Sample) -> None:
+        """From a camera engine's thread. It only keeps a reference, to the newest."""
+        self._ring_tap.examined(sensor, sample)
 
     def obey(self, order: Record, now_ns: int) -> str:
         if self._stopped:
@@ -232,7 +237,7 @@ class Recorder(Output):
         self._finish()
 
     def _tap(self) -> None:
-        with closing(RingTap(self._sampler, self._shed)) as tap:
+        with closing(self._ring_tap) as tap:
             while not (self._closing.is_set() or self._stopped):
                 self._may_tap.wait(_RAW_POLL_S if self._sampler.raw(now_ns()) else _WRITE_PERIOD_S)
                 self._may_tap.clear()

@@ -15,6 +15,7 @@ from airwatch.core.samples import Sample
 from airwatch.core.settings.record import RecordSettings
 
 _LONGEST_ALERT_NS = 60 * SECOND  # pixels follow one level of one alert for this long
+_SILENT_ENGINE_NS = SECOND
 
 
 class Sampler:
@@ -87,12 +88,21 @@ def _cost_ns(stored: StoredSample, mb_per_s: float) -> int:
 
 
 class RingTap:
-    """Offers a sampler what it wants from the sensors' rings, to which it attaches read-only."""
+    """Offers a sampler what it wants from the sensors' rings, to which it attaches read-only.
+
+    Around an alert it takes the frames that the engine examined, since only those have detections. A late
+    engine's have left the ring by then, so the engine's thread hands them to `examined`.
+    """
 
     def __init__(self, sampler: Sampler, shed: Callable[[int], None]) -> None:
         self._sampler, self._shed = sampler, shed
         self._in_order: dict[str, RingReader] = {}
         self._newest: dict[str, RingReader] = {}
+        self._examined: dict[str, Sample] = {}
+        self._examined_ns: dict[str, int] = {}
+
+    def examined(self, sensor: str, sample: Sample) -> None:
+        self._examined[sensor] = sample
 
     def poll(self, rings: Mapping[str, str], now_ns: int) -> None:
         raw = self._sampler.raw(now_ns)
@@ -107,9 +117,16 @@ class RingTap:
                     self._sampler.offer(name, sample, now_ns)
                 self._shed(ring.missed - missed)
         for name in (rings.keys() & self._sampler.due(now_ns)) - set(raw):
-            if (ring := _attached(self._newest, name, rings[name])) and (sample := ring.read_newest()):
+            if sample := self._picture(name, rings[name], now_ns):
                 self._sampler.offer(name, sample, now_ns)
         self._sampler.settle(now_ns)
+
+    def _picture(self, sensor: str, ring: str, now_ns: int) -> Sample | None:
+        if sample := self._examined.pop(sensor, None):
+            self._examined_ns[sensor] = now_ns
+            return sample
+        silent = now_ns - self._examined_ns.setdefault(sensor, now_ns) > _SILENT_ENGINE_NS
+        return reader.read_newest() if silent and (reader := _attached(self._newest, sensor, ring)) else None
 
     def close(self) -> None:
         for ring in (*self._in_order.values(), *self._newest.values()):

@@ -35,14 +35,9 @@ def fails_and_returns(daemon, devices, name, fault):
     return (reports[-1].t_ns - began_ns) / SECOND
 
 
-@pytest.mark.parametrize(
-    "cases",
-    [
-        [("nose", "hung"), ("radio", "unplugged"), ("ins", "garbage")],
-        [("nose", "covered"), ("radio", "garbage"), ("ins", "silent")],
-    ],
-)
-def test_a_failed_device_is_reported_and_returns_while_the_others_go_on(tmp_path, cases):
+def test_a_failed_device_is_reported_and_returns_while_the_others_go_on(tmp_path):
+    """Each fault once. The long form tries each on every device."""
+    cases = zip(("radio", "ins", "nose", "nose", "ins"), FAULTS, strict=True)
     with payload(tmp_path, CORE) as (devices, tables), running_daemon(tmp_path, tables) as daemon:
         for name, fault in cases:
             fails_and_returns(daemon, devices, name, fault)

@@ -10,7 +10,9 @@ import pytest
 from airwatch.core.clock import SECOND, now_ns
 from airwatch.core.files import write_atomically
 from airwatch.core.messages import Health, Tracks
+from airwatch.core.recording.reader import Recording
 from faulty import alerted, payload
+from flights import record_table
 from support import ROOT, running_daemon, sensor, working
 
 CORE = ("nose", "radio", "ins")
@@ -18,7 +20,7 @@ soak = pytest.mark.soak
 
 
 @contextmanager
-def sabotaged(folder, names=CORE):
+def sabotaged(folder, names=CORE, more=""):
     """The daemon, and a call that counts how often its watchdog has been fed since the last call."""
     program = (sys.executable, ROOT / "tests" / "sabotaged.py", folder)
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM | socket.SOCK_NONBLOCK) as manager:
@@ -33,7 +35,7 @@ def sabotaged(folder, names=CORE):
 
         environment = os.environ | {"NOTIFY_SOCKET": str(folder / "notify")}
         with payload(folder, names) as (_, tables):
-            tables += f'[inference]\ncache_dir = "{folder}/engines"\n'
+            tables += f'[inference]\ncache_dir = "{folder}/engines"\n{more}'
             with running_daemon(folder, tables, program, env=environment) as daemon:
                 daemon.wait_for(Health, lambda health: working(health) == set(names))
                 daemon.wait_for(Tracks, alerted)
@@ -49,23 +51,42 @@ def nose(snapshot):
     return next(entry for entry in snapshot.coverage if entry.sensor == "nose")
 
 
-@pytest.mark.parametrize(
-    ("target", "fault"),
-    [("thermal", "hangs"), pytest.param("thermal", "raises", marks=soak), ("gpu", "fails")],
-)
-def test_a_failed_engine_is_flagged_and_replaced_while_adsb_alerts_go_on(tmp_path, target, fault):
-    with sabotaged(tmp_path) as (daemon, feeds):
+def fails_and_is_replaced(daemon, feeds, folder, target, fault):
+    def restarts(health):
+        return sensor(health, "nose").counters.get("engine_restarts", 0)
+
+    before = restarts(daemon.wait_for(Health))
+    order(folder, target, fault)
+    snapshots = daemon.watch(Tracks, lambda snapshot: nose(snapshot).state == "blind")
+    assert snapshots[-1].alerting == "degraded"
+    daemon.wait_for(Tracks, lambda snapshot: alerted(snapshot) and nose(snapshot).state == "blind")
+    daemon.wait_for(Health, lambda health: restarts(health) > before)
+    (folder / target).unlink()
+    daemon.wait_for(Health, lambda health: "nose" in working(health))
+    feeds()
+    daemon.wait_for(Health, lambda _: feeds())
+
+
+def test_an_engine_that_hangs_loses_its_gpu_or_slows_is_flagged_while_adsb_alerts_go_on(tmp_path):
+    with sabotaged(tmp_path, (*CORE, "eye")) as (daemon, feeds):
         assert sensor(daemon.wait_for(Health), "nose").backend.startswith("tensorrt")
-        order(tmp_path, target, fault)
-        snapshots = daemon.watch(Tracks, lambda snapshot: nose(snapshot).state == "blind")
-        assert snapshots[-1].alerting == "degraded"
-        daemon.wait_for(Tracks, lambda snapshot: alerted(snapshot) and nose(snapshot).state == "blind")
-        daemon.wait_for(Health, lambda health: sensor(health, "nose").counters.get("engine_restarts"))
-        (tmp_path / target).unlink()
-        daemon.wait_for(Health, lambda health: "nose" in working(health))
-        feeds()
-        daemon.wait_for(Health, lambda _: feeds())
-    assert len(daemon.log.splitlines()) < 12  # the error came with every frame
+        fails_and_is_replaced(daemon, feeds, tmp_path, "thermal", "hangs")
+        fails_and_is_replaced(daemon, feeds, tmp_path, "gpu", "fails")
+        assert (
+            sum(line.startswith("nose") for line in daemon.log.splitlines()) < 12
+        )  # it failed on every frame
+        daemon.wait_for(Health, lambda health: "eye" in working(health))
+        order(tmp_path, "adsb", "is slow")
+        daemon.wait_for(Health, lambda health: sensor(health, "radio").state == "degraded")
+        health = daemon.wait_for(Health, lambda health: "overloaded" in (sensor(health, "eye").reason or ""))
+        daemon.wait_for(Health, lambda health: sensor(health, "eye").counters.get("shed"))
+        assert "shed" not in sensor(health, "radio").counters
+
+
+@soak
+def test_an_engine_that_raises_is_replaced(tmp_path):
+    with sabotaged(tmp_path) as (daemon, feeds):
+        fails_and_is_replaced(daemon, feeds, tmp_path, "thermal", "raises")
 
 
 @soak
@@ -93,10 +114,13 @@ def test_a_gpu_that_stays_broken_starves_the_watchdog_and_no_cpu_stands_in(tmp_p
         assert alerted(daemon.wait_for(Tracks))
 
 
-def test_an_engine_at_half_speed_is_flagged_and_has_colour_frames_shed_for_it(tmp_path):
-    with sabotaged(tmp_path, ("eye", "radio", "ins")) as (daemon, _):
-        order(tmp_path, "adsb", "is slow")
-        daemon.wait_for(Health, lambda health: sensor(health, "radio").state == "degraded")
-        health = daemon.wait_for(Health, lambda health: sensor(health, "eye").counters.get("shed"))
-        assert "overloaded" in sensor(health, "eye").reason
-        assert "shed" not in sensor(health, "radio").counters
+@soak
+def test_a_late_engine_has_the_frames_that_it_examined_recorded(tmp_path):
+    order(tmp_path, "thermal", "is slow")
+    with sabotaged(tmp_path, more=record_table()) as (daemon, _):
+        health = daemon.wait_for(Health, lambda health: health.counters["recorded_samples"] > 20)
+    recording = Recording(tmp_path / "flights/flight-00001.mcap")
+    examined = {entry.observation.frame for entry in recording.observations("nose")}
+    pictures = [entry.stored.seq for entry in recording.samples("nose")]
+    assert sensor(health, "nose").counters["dropped"] > 10
+    assert sum(seq in examined for seq in pictures) > 0.9 * len(pictures) > 0

@@ -2,12 +2,16 @@
 
 import os
 import resource
+import time
 from pathlib import Path
 
 import pytest
+from flights import record_table
 
 from airwatch.core.clock import SECOND
 from airwatch.core.messages import Health, Ownship, Tracks
+from airwatch.core.recording.entries import Stepped
+from airwatch.core.recording.reader import Recording
 from faulty import alerted, payload
 from support import PATIENCE_S, airwatch, assert_refused, running_daemon, working
 
@@ -40,44 +44,42 @@ def test_nothing_stale_survives_a_kill(tmp_path):
         assert airwatch("ctl", "stop", "--connect", daemon.endpoint).returncode == 0
 
 
-def test_steps_of_the_wall_clock_change_only_the_published_offset(tmp_path):
+def test_a_wrap_of_the_ins_clock_and_steps_of_the_wall_clock_change_only_the_published_offset(tmp_path):
     library = next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"), None)
-    if library is None:
-        pytest.skip("needs libfaketime")
     (clock := tmp_path / "clock").write_text("+0")
     environment = os.environ | {
-        "LD_PRELOAD": str(library),
+        "LD_PRELOAD": str(library or ""),
         "FAKETIME_TIMESTAMP_FILE": str(clock),
         "FAKETIME_CACHE_DURATION": "1",
         "FAKETIME_DONT_FAKE_MONOTONIC": "1",
         "NO_FAKE_STAT": "1",
     }
-    flights = tmp_path / "flights"
-    with payload(tmp_path, ("radio", "ins")) as (devices, tables):
-        tables += f'[record]\ndir = "{flights}"\n'
-        with running_daemon(tmp_path, tables, env=environment) as daemon:
-            (first,) = daemon.wait_for(Tracks, alerted).alerts
-            true_ns = daemon.wait_for(Health).utc_offset_ns
-            for years in (9, -20):
-                clock.write_text(f"{years:+}y")
-                daemon.wait_for(Health, lambda h, y=years: round((h.utc_offset_ns - true_ns) / YEAR_NS) == y)
-                assert [alert.track_id for alert in daemon.wait_for(Tracks, alerted).alerts] == [
-                    first.track_id
-                ]
-            devices["ins"].fail("silent")
-            daemon.wait_for(Health, lambda health: working(health) == {"radio"})
-        (earlier,) = flights.iterdir()
-        with running_daemon(tmp_path, tables, env=environment) as daemon:
-            daemon.wait_for(Health, lambda _: len(list(flights.iterdir())) == 2)
-    assert min(flights.iterdir()) == earlier
-
-
-def test_a_wrap_of_the_ins_clock_loses_no_pose(tmp_path):
-    with payload(tmp_path, ("radio", "ins")) as (devices, tables), running_daemon(tmp_path, tables) as daemon:
+    (flights := tmp_path / "flights").mkdir()
+    (flights / "flight-00001.mcap").write_text("flown twenty years later, by the clock")
+    os.utime(flights / "flight-00001.mcap", ns=(time.time_ns() + 20 * YEAR_NS,) * 2)
+    with (
+        payload(tmp_path, ("radio", "ins")) as (devices, tables),
+        running_daemon(tmp_path, tables + record_table(), env=environment) as daemon,
+    ):
         (first,) = daemon.wait_for(Tracks, alerted).alerts
         devices["ins"].wrap_in(1.0)
         began_ns = daemon.wait_for(Ownship).t_ns
         snapshots = daemon.watch(Tracks, lambda snapshot: snapshot.t_ns > began_ns + 2 * SECOND)
         assert all(snapshot.ownship.lat_deg == pytest.approx(47, abs=0.05) for snapshot in snapshots)
         assert {alert.track_id for snapshot in snapshots for alert in snapshot.alerts} == {first.track_id}
-        assert daemon.wait_for(Health).sensors[1].counters.get("reopens", 0) == 0
+        health = daemon.wait_for(Health)
+        assert health.sensors[1].counters.get("reopens", 0) == 0
+        if library is None:
+            pytest.skip("the wall clock's part needs libfaketime")
+        for years in (9, -20):
+            clock.write_text(f"{years:+}y")
+            daemon.wait_for(
+                Health, lambda h, y=years: round((h.utc_offset_ns - health.utc_offset_ns) / YEAR_NS) == y
+            )
+            assert [alert.track_id for alert in daemon.wait_for(Tracks, alerted).alerts] == [first.track_id]
+        devices["ins"].fail("silent")
+        daemon.wait_for(Health, lambda health: working(health) == {"radio"})
+    steps_ns = [
+        e.now_ns for e in Recording(flights / "flight-00002.mcap").entries() if isinstance(e, Stepped)
+    ]
+    assert steps_ns == sorted(steps_ns) and steps_ns[0] < began_ns < health.t_ns < steps_ns[-1]

@@ -25,6 +25,7 @@ from airwatch.core.settings.inference import InferenceSettings
 from airwatch.core.settings.ins import InsSettings
 from airwatch.core.settings.publish import PublishSettings
 from airwatch.core.settings.record import RecordSettings
+from airwatch.core.settings.smoke import SmokeSettings
 from airwatch.core.settings.thermal import ThermalSettings
 from airwatch.daemon.config import Config, load_config
 from airwatch.daemon.sensors import KINDS
@@ -33,7 +34,7 @@ from airwatch.lab.doctor import caches, flow, machine
 from airwatch.lab.doctor.devices import find_devices
 from airwatch.lab.doctor.examination import examine
 from airwatch.lab.doctor.listening import Speaker
-from airwatch.lab.doctor.models import check_models
+from airwatch.lab.doctor.models import check_models, model_paths
 from airwatch.lab.doctor.starter import LENS_UNKNOWN, starter_text
 from airwatch.sim.autopilot import Autopilot
 from airwatch.sim.devices import SerialDevice
@@ -265,6 +266,28 @@ def test_a_running_daemon_is_asked_and_left_alone(tmp_path):
     assert "other sensors" in other["daemon"]
 
 
+def test_a_daemon_that_is_closed_to_this_user_counts_as_running(tmp_path, monkeypatch):
+    def closed(*_):
+        raise PermissionError
+
+    monkeypatch.setattr(socket.socket, "connect", closed)
+    assert flow.is_taken(f"ipc://{tmp_path}/pub")
+
+
+def test_a_shared_camera_that_is_missing_and_no_pose_at_all_are_named(tmp_path):
+    (tmp_path / "config.toml").write_text(
+        '[sensors.eye]\nkind = "visible"\nsource = "/dev/v4l/by-id/unplugged"\nhfov_deg = 30\n'
+        '[sensors.belly]\nkind = "smoke"\nsource = "sensor:eye"\n'
+    )
+    found = faults(flow.try_sensors(load_config(tmp_path / "config.toml"), {"sensors.eye"}, 0.1))
+    assert "camera of eye" in found["sensors.belly"] and '"ins"' in found["alerting"]
+
+
+def test_a_forest_is_not_taken_for_a_network(tmp_path):
+    own = SmokeSettings(source="ring:x", hfov_deg=40, method="radhog", model=tmp_path / "forest.npz")
+    assert model_paths(Config(sensors={"belly": own})) == model_paths(Config())
+
+
 def test_a_sensor_that_comes_and_goes_is_never_caught_in_a_good_moment():
     def receive(_):
         time.sleep(0.001)
@@ -328,6 +351,9 @@ def test_too_little_shared_memory_or_disk_is_no_go(tmp_path, monkeypatch):
     full = RecordSettings(dir=tmp_path, quota_mb=1, min_free_mb=0)
     assert "quota_mb" in faults(machine.check_disk(full))["disk"]
     assert not faults(machine.check_disk(msgspec.structs.replace(full, delete_oldest=True)))
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: namedtuple("Usage", "free")(900_000_000))
+    (no_pictures,) = machine.check_disk(RecordSettings(dir=tmp_path))
+    assert no_pictures.result == "warning"
     monkeypatch.setattr(shutil, "disk_usage", lambda _: namedtuple("Usage", "free")(5_000_000))
     assert "need 10 MB" in faults(machine.check_shared_memory(config))["shared memory"]
     assert "min_free_mb" in faults(machine.check_disk(RecordSettings(dir=tmp_path / "new")))["disk"]

@@ -16,6 +16,7 @@ from airwatch.core.messages import TOPICS, Detections, Tracks
 from airwatch.core.observations.camera import View
 from airwatch.core.recording.reader import Recording
 from airwatch.drivers.images import read_picture
+from airwatch.lab.export import frames
 from airwatch.lab.export.frames import match_aircraft
 from airwatch.lab.export.schemas import form_of
 from airwatch.lab.labels import read_clips
@@ -121,3 +122,13 @@ def test_a_doubtful_match_labels_nothing(flown):
     assert outcome([found, found], [track]) == ([False, False], True)
     assert outcome([found], [track, replace(track, address="ABCDEF")]) == ([False], False)
     assert outcome([found], [replace(track, visual=None)]) == ([False], True)
+
+
+def test_an_address_is_never_a_formula(flown, tmp_path, monkeypatch):
+    def forged(*arguments):
+        matches, missed = match_aircraft(*arguments)
+        return [(found, track and replace(track, address="=A1+1")) for found, track in matches], missed
+
+    monkeypatch.setattr(frames, "match_aircraft", forged)
+    export.frames(flown.plain, tmp_path / "set")
+    assert ",A11," in (text := (tmp_path / "set/labels.csv").read_text()) and "=" not in text

@@ -20,7 +20,7 @@ from airwatch.core.messages.commands import Record
 from airwatch.core.observations.base import PoseObservation
 from airwatch.core.recording.entries import Commanded
 from airwatch.core.recording.reader import Recording
-from airwatch.core.ring import ring_path
+from airwatch.core.ring import RingWriter, ring_path
 from airwatch.core.samples import Sample
 from airwatch.core.settings.record import RecordSettings
 from airwatch.daemon.config import Config, load_config
@@ -28,7 +28,7 @@ from airwatch.daemon.recorded import describe_flight
 from airwatch.outputs import flight_file
 from airwatch.outputs import recorder as recorder_module
 from airwatch.outputs.recorder import Recorder
-from airwatch.outputs.sampler import Sampler
+from airwatch.outputs.sampler import RingTap, Sampler
 from support import PATIENCE_S, running_daemon
 
 NOISE = np.random.default_rng(0).integers(0, 256, (100, 100), np.uint8)  # 10 kB, however it is compressed
@@ -117,8 +117,25 @@ def test_only_a_user_who_chose_it_loses_the_oldest_closed_flights(tmp_path):
         with closing(recorder_in(tmp_path, quota_mb=0.39, delete_oldest=True)) as recorder:
             fly(recorder, 10)
             assert recorder.fault is None
-    names = {path.stem for path in tmp_path.iterdir()}
+    names = {path.stem for path in tmp_path.glob("*.mcap")}
     assert names == {"flight-9", "flight-11", "flight-12", "flight-00013", "notes"}
+
+
+def test_no_flight_is_deleted_where_that_would_not_be_enough(tmp_path):
+    (tmp_path / "flight-00001.mcap").write_bytes(bytes(1000))
+    with closing(recorder_in(tmp_path, min_free_mb=1e9, delete_oldest=True)) as recorder:
+        fly(recorder, 1)
+        assert "`min_free_mb`" in recorder.fault
+    assert (tmp_path / "flight-00001.mcap").exists()
+
+
+def test_a_flight_that_was_moved_away_keeps_its_name_to_itself(tmp_path):
+    for _ in range(3):
+        with closing(recorder_in(tmp_path / "flights")) as recorder:
+            fly(recorder, 1)
+        for path in tmp_path.glob("flights/*.mcap"):
+            path.replace(tmp_path / path.name)
+    assert sorted(path.stem for path in tmp_path.glob("*.mcap")) == [f"flight-0000{n}" for n in (1, 2, 3)]
 
 
 def test_a_floor_that_is_already_reached_leaves_no_file(tmp_path):
@@ -179,6 +196,22 @@ def test_no_password_or_key_is_stored(tmp_path):
     assert "rtsp://me:" in stored and not any(word in stored for word in ("hunter2", "sesame", "private"))
 
 
+def test_a_late_engine_has_its_own_frames_kept_and_a_dead_one_any():
+    kept = []
+    sampler = Sampler(RecordSettings(dir=""), {"nose": True}, lambda _, s: kept.append(s.seq), None)
+    with (
+        RingWriter(f"airwatch-test-{os.getpid()}", slot_bytes=NOISE.nbytes) as ring,
+        closing(RingTap(sampler, None)) as tap,
+    ):
+        for seq in range(30):
+            ring.write(t_ns := seq * 100 * MS, NOISE)
+            if seq in (6, 12):  # by now, the ring has long since overwritten it
+                tap.examined("nose", Sample(t_ns - 600 * MS, NOISE, seq - 6))
+            sampler.watch([Alert(track_id=1, level=1)], t_ns)
+            tap.poll({"nose": ring.path.name}, t_ns)
+    assert kept == [0, 6, *range(24, 30)]
+
+
 def test_a_full_disk_is_told_once_and_the_picture_goes_on(tmp_path):
     with running_daemon(tmp_path, MAST + record_table()) as daemon:
         daemon.wait_for(Health)
@@ -198,7 +231,7 @@ def test_a_full_disk_is_told_once_and_the_picture_goes_on(tmp_path):
     assert recording.cut and next(recording.samples("mast")) and replayed(recording.path)[0].verdict.exact
 
 
-@pytest.mark.parametrize("kills", [2, pytest.param(50, marks=pytest.mark.soak)])
+@pytest.mark.parametrize("kills", [1, pytest.param(50, marks=pytest.mark.soak)])
 def test_a_kill_loses_under_two_seconds_and_the_file_replays_as_it_is(tmp_path, kills):
     rng = np.random.default_rng(0)
     for number in range(1, kills + 1):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from flights import MAST, Kept, record_table, replayed, signals
+from flights import MAST, Kept, anonymous, record_table, replayed, signals
 from formation import PlainEye
 from msgspec.structs import replace
 
@@ -23,17 +23,13 @@ from airwatch.core.ring import RingReader
 from airwatch.core.settings.record import RecordSettings
 from airwatch.daemon.pace import Pace
 from airwatch.daemon.pipeline import Pipeline
-from airwatch.daemon.recorded import amend, changed_sensors, describe_flight, flight_config
+from airwatch.daemon.recorded import amend, changed_sensors, check_stored, describe_flight, flight_config
 from airwatch.engines.backends import SHIPPED_MODELS
 from airwatch.lab.leader import loop as loop_module
 from airwatch.outputs.recorder import Recorder
 from airwatch.sim.formation import Plan
 from airwatch.sim.payload import emulate
 from support import AIRWATCH, PATIENCE_S, Daemon, airwatch, assert_refused, json_lines, running_daemon
-
-
-def anonymous(messages):
-    return [replace(message, run_id="", mode="live") for message in messages]
 
 
 def test_a_replay_publishes_all_that_its_flight_did(flown):
@@ -85,6 +81,35 @@ def test_settings_are_compared_by_what_their_files_hold(flown, tmp_path):
                 changed(text, assignment)
 
 
+def test_a_recording_from_elsewhere_names_no_file_of_this_machine(flown, tmp_path):
+    (mine := tmp_path / "mine.toml").write_text("format = 1\nyaw_deg = 9\n")
+    flight = Recording(flown.plain).flight
+    flight.config["landing"] |= {"terrain": str(mine), "terrain_datum": "msl"}
+    flight.config["sensors"]["nose"] |= dict.fromkeys(("model", "control"), str(mine))
+    with flight_config(flight, flown.plain) as config:
+        assert str(mine) not in repr(config)
+        with pytest.raises(InputError, match=r"--set landing\.terrain="):
+            check_stored(config, [], flown.plain)
+        check_stored(amend(config, None, ["landing.ground_msl_m=400"]), [], flown.plain)
+        config = amend(config, None, [f"landing.terrain={mine}"])
+        check_stored(config, [], flown.plain)
+        with pytest.raises(InputError, match=r"--set sensors\.nose\.model="):
+            check_stored(config, ["nose"], flown.plain)
+    nose = flight.config["sensors"]["nose"]
+    for sensors in (None, {"nose": 1}, {"../nose": nose}, {"nose": nose | {"mount": str(mine)}}):
+        forged = replace(flight, config={"sensors": sensors}, files={"sensors.../nose.model": b"?"})
+        with pytest.raises(InputError), flight_config(forged, flown.plain):
+            pass
+
+
+def test_a_mount_file_takes_the_place_of_what_it_measured(flown, tmp_path):
+    (tmp_path / "mount.toml").write_text("format = 1\nyaw_deg = 2\n")
+    with flight_config(Recording(flown.plain).flight, flown.plain) as config:
+        config = amend(config, None, ["sensors.nose.yaw_deg=1", "sensors.nose.pitch_deg=3"])
+        nose = amend(config, None, [f"sensors.nose.mount={tmp_path}/mount.toml"]).sensors["nose"]
+    assert (nose.yaw_deg, nose.pitch_deg) == (2, 3)
+
+
 def test_the_command_takes_another_model_and_says_what_it_cannot_try(flown):
     model = f"sensors.nose.model={SHIPPED_MODELS / 'visible.onnx'}"
     with pytest.raises(InputError, match="is not a thermal model"):
@@ -95,20 +120,16 @@ def test_the_command_takes_another_model_and_says_what_it_cannot_try(flown):
     assert result.returncode == 1 and "Not exact" in result.stdout and "on track" in result.stdout
 
 
-@pytest.mark.parametrize("fast", [False, True])
-def test_a_replay_that_falls_behind_goes_on_as_a_new_run(fast):
-    pace, message = Pace(fast), Leader(t_ns=0, run_id="flight", state="search")
-
-    def step(flight_ms, clock_ms):
-        return pace.wait_ns(flight_ms * MS, clock_ms * MS) // MS, pace.stamp(message).run_id
-
-    assert [step(0, 5000), step(100, 5030), step(200, 5500)] == [
-        (0, "flight"),
-        (0 if fast else 70, "flight"),
-        (0, "flight"),
+def test_a_replay_makes_up_a_small_delay_and_goes_on_from_a_large_one():
+    pace, steps_ms = Pace(), [(0, 5000), (100, 5030), (200, 5500), (600, 5550), (700, 7000), (800, 7010)]
+    assert [pace.wait_ns(flight * MS, clock * MS) // MS for flight, clock in steps_ms] == [
+        0,
+        70,
+        0,
+        50,
+        0,
+        90,
     ]
-    assert [step(300, 7000), step(400, 7010)] == [(0, "flight-1"), (0 if fast else 90, "flight-1")]
-    assert message.run_id == "flight"
 
 
 def test_a_formation_replays_with_its_commands_and_its_gimbal(tmp_path, monkeypatch):
@@ -201,4 +222,4 @@ def test_a_replay_with_a_flight_config_shows_its_pictures_and_touches_nothing(fl
         assert select.select([display, autopilot, camera], [], [], 0)[0] == []
         after = daemon.wait_for(Health, lambda health: health.t_ns > before.t_ns)
         assert (after.run_id, after.mode, after.warnings) == (before.run_id, "live", [])
-        assert [path.name for path in (tmp_path / "flights").iterdir()] == ["flight-00001.mcap"]
+        assert [path.name for path in tmp_path.glob("flights/*.mcap")] == ["flight-00001.mcap"]

@@ -219,7 +219,8 @@ def test_the_token_guards_every_socket_and_is_never_shown(script, tmp_path):
         assert (server.wait(), server.stderr.read()) == (0, "")
 
 
-def test_a_child_server_is_humble_comes_back_and_dies_with_its_parent(script):
+def test_a_child_server_is_humble_comes_back_and_dies_with_its_parent(script, monkeypatch):
+    monkeypatch.setenv("AIRWATCH_KEY", "aircraft.key")  # for some other daemon
     program = (
         "import sys; from airwatch.outputs.web.process import *\n"
         "with serve_in_child(WebSettings(bind='127.0.0.1:0'), sys.argv[1]) as url:\n"
@@ -233,6 +234,7 @@ def test_a_child_server_is_humble_comes_back_and_dies_with_its_parent(script):
         with closing(Web(url)) as web:
             assert web.viewer().snapshot() and child_of(parent) != first
         assert os.getpriority(os.PRIO_PROCESS, child_of(parent)) == max(os.nice(0), 10)
+        assert b"aircraft.key" not in Path(f"/proc/{child_of(parent)}/environ").read_bytes()
         parent.kill()
         assert parent.stdout.read() == ""  # the child holds this pipe too
 

@@ -31,6 +31,7 @@ from airwatch.lab.doctor.listening import hear_autopilot
 _STEADY_S = 2.0  # the window in which a sensor's losses are counted
 _SILENCE_S = 5.0  # as long as the service's watchdog waits
 
+_ADD_POSE = 'add a sensor of kind "ins": an INS, an autopilot or a fixed pose'
 _FIXES = {
     "lost": "check its cable and power, or give a slow device a longer --wait",
     "blind": "uncover it, and point it at the sky and the ground",
@@ -46,7 +47,7 @@ class Report(NamedTuple):
 
 def is_taken(endpoint: str) -> bool:
     """Whether anything listens there. A daemon does from its start, before it has compiled and publishes."""
-    with suppress(OSError, ValueError):
+    try:
         if endpoint.startswith("ipc://"):
             with socket.socket(socket.AF_UNIX) as probe:
                 probe.settimeout(1)
@@ -54,13 +55,15 @@ def is_taken(endpoint: str) -> bool:
         else:
             url = urlsplit(endpoint)
             socket.create_connection((url.hostname, url.port or 0), timeout=1).close()
-        return True
-    return False
+    except (OSError, ValueError) as error:
+        return isinstance(error, PermissionError)  # another user's daemon may well hold the devices
+    return True
 
 
 def ask_daemon(config: Config, endpoint: str, patience_s: float) -> Iterator[Finding]:
     """It only subscribes."""
-    with Client(endpoint, [Health.topic, Tracks.topic]) as client:
+    key = "" if endpoint == config.publish.bind else None  # AIRWATCH_KEY is for another machine's daemon
+    with Client(endpoint, [Health.topic, Tracks.topic], key=key) as client:
         end_s = time.monotonic() + patience_s
         report = _watch(client, patience_s, lambda: time.monotonic() < end_s)
     if report is None:
@@ -87,6 +90,8 @@ def try_sensors(config: Config, broken: set[str], patience_s: float) -> Iterator
             continue
         if name in config.recorded_sensors:
             yield fault(check, f"it plays the recording {sensor.source}", "give the device as its `source`")
+        elif f"sensors.{sensor.camera_owner}" in broken:
+            yield fault(check, f"it shares the camera of {sensor.camera_owner}", "mend that first")
         elif sensor.kind == "gimbal":
             yield warning(
                 check, "not tried, since it would move", "start the daemon, and run the doctor beside it"
@@ -110,6 +115,8 @@ def try_sensors(config: Config, broken: set[str], patience_s: float) -> Iterator
         yield fault("daemon", "the trial was cut short", "run the doctor again")
     if report and len(watched) == len(config.sensors):
         yield from _judge_alerting(report.snapshot, config)
+    elif not _has_pose(config):
+        yield fault("alerting", "unavailable: no own pose", _ADD_POSE)
     elif not broken:
         fix = "start the daemon, and run the doctor beside it"
         yield warning("alerting", "not judged, since the trial left some sensors out", fix)
@@ -180,14 +187,18 @@ def _describe(sensor: SensorHealth) -> str:
     return f"data flows{rate}" + (f", through {sensor.backend}" if sensor.backend else "")
 
 
+def _has_pose(config: Config) -> bool:
+    return any(sensor.kind == "ins" for sensor in config.sensors.values())
+
+
 def _judge_alerting(snapshot: Tracks, config: Config) -> Iterator[Finding]:
     text = (
         f"{snapshot.alerting}: {', '.join(reason.partition(':')[0] for reason in snapshot.alerting_reasons)}"
     )
     if snapshot.alerting == "full":
         yield ok("alerting", "full")
-    elif all(sensor.kind != "ins" for sensor in config.sensors.values()):
-        yield fault("alerting", text, 'add a sensor of kind "ins": an INS, an autopilot or a fixed pose')
+    elif not _has_pose(config):
+        yield fault("alerting", text, _ADD_POSE)
     else:
         fix = "mend any sensor above, and give the INS open sky and time to align"
         yield (fault if snapshot.alerting == "unavailable" else warning)("alerting", text, fix)

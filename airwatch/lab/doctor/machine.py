@@ -18,9 +18,10 @@ from airwatch.daemon.config import Config
 from airwatch.daemon.sensors import KINDS
 from airwatch.lab.doctor.devices import Device, attribute
 from airwatch.lab.doctor.findings import Finding, explained, fault, ok, warning
+from airwatch.outputs.flight_file import flights_in
 
 _MB = 1_000_000
-_LEAST_ROOM_MB = 200  # for one flight's recording
+_LEAST_ROOM_MB = 200  # for the pictures of one flight's alerts
 _WRITABLE_DISKS = ("/mnt", "/media")  # as in systemd/airwatch.service
 
 
@@ -129,7 +130,7 @@ def check_disk(record: RecordSettings | None) -> Iterator[Finding]:
         fix = f"record under {state}, {' or '.join(_WRITABLE_DISKS)}"
         yield fault("disk", f"the service may not write to {folder}", fix)
         return
-    flights_mb = sum(path.lstat().st_size for path in folder.glob("flight-*.mcap")) / _MB
+    flights_mb = sum(path.stat().st_size for _, path in flights_in(folder)) / _MB
     kept_mb = 0 if record.delete_oldest else flights_mb
     left_mb = {
         "min_free_mb": shutil.disk_usage(nearest).free / _MB + flights_mb - kept_mb - record.min_free_mb,
@@ -137,7 +138,7 @@ def check_disk(record: RecordSettings | None) -> Iterator[Finding]:
     }
     limit = min(left_mb, key=left_mb.__getitem__)
     text = f"{max(left_mb[limit], 0):.0f} MB can be recorded in {folder} before `{limit}` is reached"
-    if left_mb[limit] >= _LEAST_ROOM_MB:
+    if left_mb[limit] >= record.reserve_mb + _LEAST_ROOM_MB:
         yield ok("disk", text)
     else:
         yield (fault if left_mb[limit] <= 0 else warning)(

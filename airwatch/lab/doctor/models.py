@@ -24,6 +24,9 @@ def model_paths(config: Config) -> list[Path]:
     tables = [*config.sensors.values(), *([config.leader] if config.leader else [])]
     values = [item for table in tables for item in msgspec.structs.asdict(table).items()]
     own = [value for key, value in values if key.endswith("model") and isinstance(value, Path)]
+    own = [
+        path for path in own if path.suffix.lower() != ".npz"
+    ]  # a forest, which its sensor's engine checks
     return list(dict.fromkeys([*sorted(SHIPPED_MODELS.glob("*.onnx")), *own]))
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import math
+import re
 from collections import Counter, deque
 from collections.abc import Iterator
 from contextlib import closing
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from msgspec.structs import replace
 
 from airwatch.core.clock import SECOND
 from airwatch.core.geometry import direction_from_angles
@@ -18,6 +20,7 @@ from airwatch.core.observations.camera import CameraObservation, View
 from airwatch.core.recording.entries import Observed
 from airwatch.core.recording.reader import Recording
 from airwatch.core.recording.samples import StoredSample
+from airwatch.core.settings.landing import LandingSettings
 from airwatch.daemon.config import Config
 from airwatch.daemon.replay import Replay
 from airwatch.engines.imaging.motion import attitude_at
@@ -67,10 +70,22 @@ def export_frames(
         table = csv.writer(file)
         table.writerow(["clip", "frame", "class", "x", "y", "w", "h", "address", "range_m", "t_s"])
         table.writerows(
-            [name, 0, classes.get(address, "unknown"), *(round(value, 2) for value in box), address, *rest]
+            [
+                name,
+                0,
+                classes.get(address, "unknown"),
+                *(round(value, 2) for value in box),
+                _plain(address),
+                *rest,
+            ]
             for name, box, address, *rest in boxes
         )
     return counts
+
+
+def _plain(address: str | None) -> str:
+    """A recording from elsewhere could hold a spreadsheet's formula here."""
+    return re.sub(r"[^\w~]", "", address or "")
 
 
 def match_aircraft(seen: Detections, view: View, snapshot: Tracks) -> tuple[list[Match], bool]:
@@ -125,7 +140,7 @@ def _pictures(
     """Each with the first snapshot that used it. The file holds few of those, so fusion runs again."""
     heard, found = _Heard(), []
     fusing: tuple[StoredSample, View] | None = None
-    replay = Replay(recording, config, [heard])
+    replay = Replay(recording, replace(config, landing=LandingSettings()), [heard])  # no terrain is needed
     with closing(replay.run()) as entries:
         for entry in entries:
             while heard.messages:

@@ -4,13 +4,11 @@ from collections import defaultdict, deque
 from collections.abc import Iterator
 from typing import BinaryIO
 
-import cv2
 import numpy as np
 from mcap.writer import Writer
 from msgspec import Struct
 
 from airwatch.core.arrays import Floats
-from airwatch.core.display import displayable
 from airwatch.core.encoding import to_json
 from airwatch.core.geometry import direction_from_angles
 from airwatch.core.messages import Alerts, Detections, Health, Message, Track, Tracks
@@ -20,6 +18,7 @@ from airwatch.core.recording.reader import Recording
 from airwatch.daemon.comparison import describe_alerts
 from airwatch.lab.export import foxglove as fox
 from airwatch.lab.export.schemas import Form, form_of
+from airwatch.outputs.web.frames import to_jpeg
 
 _LEVEL_COLOURS = ("#4fc3f7", "#ffee58", "#ffa726", "#ef5350")  # from no alert to a warning
 _OWN, _COVERAGE = fox.Color(1, 1, 1), fox.Color(0.4, 0.8, 0.4, 0.6)
@@ -83,7 +82,8 @@ class _Scenes:
                 self._pictures[sensor].append((stored.seq, time))
                 data = stored.data
                 if stored.encoding != "jpeg":
-                    data = cv2.imencode(".jpg", displayable(stored.load().data))[1].tobytes()
+                    kind = "depth" if stored.dtype == "<f4" else "camera"
+                    data = to_jpeg(stored.load().data, kind, max_width_px=stored.shape[1])
                 yield (
                     f"/camera/{sensor}/image",
                     fox.CompressedImage(timestamp=time, frame_id=sensor, data=data),

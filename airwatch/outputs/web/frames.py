@@ -24,9 +24,9 @@ class Mark(NamedTuple):
     cued: bool
 
 
-def to_jpeg(data: Array, kind: str) -> bytes:
+def to_jpeg(data: Array, kind: str, max_width_px: int = _MAX_WIDTH_PX) -> bytes:
     image = split_depth_sample(data)[0] if kind == "depth" else data
-    if (step := -(-image.shape[1] // _MAX_WIDTH_PX)) > 1:
+    if (step := -(-image.shape[1] // max_width_px)) > 1:
         # Averaging keeps a trace of a target of one pixel, but in a depth map it would spread the holes.
         how = cv2.INTER_NEAREST if kind == "depth" else cv2.INTER_AREA
         image = cv2.resize(image, None, fx=1 / step, fy=1 / step, interpolation=how)

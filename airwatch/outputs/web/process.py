@@ -53,13 +53,14 @@ def serve_in_child(settings: WebSettings, endpoint: str) -> Iterator[str]:
     orders = msgspec.json.encode(Orders(settings, endpoint), enc_hook=str).decode()
     command = [sys.executable, "-P", "-m", __name__, orders, str(listener.fileno())]
     leaving = threading.Event()
+    environment = os.environ | {"AIRWATCH_KEY": ""}  # a user's key is for some other machine's daemon
 
     def keep_running() -> None:
         with listener, os.fdopen(lifeline) as watched:
             while not leaving.is_set():
                 # Its own group keeps Ctrl-C from it, so that it lasts as long as its parent.
                 status = subprocess.call(
-                    command, stdin=watched, pass_fds=[listener.fileno()], process_group=0
+                    command, stdin=watched, env=environment, pass_fds=[listener.fileno()], process_group=0
                 )
                 if not leaving.wait(_RESTART_S):
                     log.warning("The page's server ended with status %d; starting it again.", status)
