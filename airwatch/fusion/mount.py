@@ -154,7 +154,7 @@ class _HorizonCheck:
 
     def __init__(self, *, by_heading: bool) -> None:
         self._by_heading = by_heading
-        self._looks: list[tuple[float, float]] = []
+        self._looks: list[tuple[float, float, float]] = []
         self._started_ns = 0
         self._recent = deque[_Reading](maxlen=3)
         self._before: _Reading | None = None  # the reading from which the offset stepped away
@@ -167,19 +167,26 @@ class _HorizonCheck:
     ) -> None:
         if not self._looks or t_ns - self._started_ns > _STEP_NS:
             self._looks, self._started_ns = [], t_ns
-        self._looks.append((offset_rad, noise_rad))
+        first_rad = self._looks[0][2] if self._looks else heading_rad
+        self._looks.append((offset_rad, noise_rad, first_rad + wrap_rad(heading_rad - first_rad)))
         if len(self._looks) == _READING:
-            offset_rad, noise_rad = (median(values) for values in zip(*self._looks, strict=True))
+            offset_rad, noise_rad, heading_rad = (median(values) for values in zip(*self._looks, strict=True))
             self._looks.clear()
             if 3 * noise_rad < max(limit_rad, abs(offset_rad), 1.5 * _LEAST_RAD):
                 self._read(_Reading(t_ns, offset_rad, heading_rad), limit_rad)
+            elif self._sign * offset_rad < limit_rad / 2:  # or only the rough land that leans would be heard
+                self._sectors.clear()
 
     def _read(self, now: _Reading, limit_rad: float) -> None:
-        def stepped_from(then: _Reading) -> bool:
-            same_land = abs(wrap_rad(now.heading_rad - then.heading_rad)) < _SAME_HEADING_RAD
-            sudden = now.t_ns - then.t_ns < _STEP_NS and abs(now.offset_rad - then.offset_rad) > limit_rad
-            return same_land and sudden and abs(then.offset_rad) < limit_rad / 2
+        def same_land(then: _Reading) -> bool:
+            return abs(wrap_rad(now.heading_rad - then.heading_rad)) < _SAME_HEADING_RAD
 
+        def stepped_from(then: _Reading) -> bool:
+            sudden = now.t_ns - then.t_ns < _STEP_NS and abs(now.offset_rad - then.offset_rad) > limit_rad
+            return same_land(then) and sudden and abs(then.offset_rad) < limit_rad / 2
+
+        if self._before and not self.finding and not same_land(self._before):
+            self._before = None
         # A step may also go from one side of level to less than the limit on the other.
         self._before = self._before or next(filter(stepped_from, self._recent), None)
         self._recent.append(now)

@@ -7,6 +7,8 @@ import pytest
 from calibration_flights import Sortie
 
 from airwatch.core.errors import InputError
+from airwatch.core.messages import Health
+from airwatch.core.recording.reader import Recording
 from airwatch.daemon.config import load_config
 from airwatch.lab.calibration.flight import gather
 from airwatch.lab.calibration.mount import judge
@@ -139,6 +141,8 @@ def fly_and_calibrate(folder, sortie, size):
 
 def test_a_rendered_flight_through_the_daemon_gives_its_mounting(tmp_path):
     flight = fly_and_calibrate(tmp_path, Sortie(seconds=30, circles=0.3, aircraft=4), (320, 256))
+    warnings = [words for health in Recording(flight).published(Health) for words in health.warnings]
+    assert any("nose may have moved on its mount" in words for words in warnings)
     saved = (out := tmp_path / "m.toml").read_bytes()
     assert_refused(airwatch("calibrate", "mount", flight, "--out", out), "exists already", "--replace")
     assert_refused(airwatch("calibrate", "mount", flight, "--camera", "ins", cwd=tmp_path), "it has: nose")

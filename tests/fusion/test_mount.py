@@ -62,7 +62,7 @@ def test_no_warning_for(conditions):
 
 
 @pytest.mark.soak
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(8))
 def test_no_warning_in_a_long_flight_over_hills_among_specks(seed):
     def hills(heading, t_s):
         return 1.5 * math.sin(3 * heading + t_s / 70 + seed), 1 + math.sin(2 * heading - t_s / 50)

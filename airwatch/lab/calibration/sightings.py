@@ -71,7 +71,7 @@ def describe(evidence: Evidence, pairs: Pairs) -> Rows:
         t_s=t_s,
         kind=np.repeat([HORIZON, AIRCRAFT], counts),
         sigma_rad=np.concatenate([horizons.sigma_rad, jitter_rad]),
-        least_scatter=np.array([0.05, 0.5]),
+        least_scatter=np.array([0.15, 0.5]),
         most_scatter=np.array([3.0, 2.0]),
         residuals=residuals,
         shared=wanders
