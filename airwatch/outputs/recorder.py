@@ -36,6 +36,7 @@ _FLUSH_NS = 800 * MS
 _WRITE_PERIOD_S = 0.1
 _RAW_POLL_S = 0.01
 _LOSS_SHOWN_NS = 5 * SECOND
+_UNFIT = (DecodeError, NotImplementedError, ValueError, OverflowError)
 _SLOW_DISK = "its disk is too slow"
 
 
@@ -43,7 +44,7 @@ class Recorder(Output):
     """In real time a slow disk costs samples and then entries, which are counted. Offline it only slows the run."""
 
     def __init__(self, settings: RecordSettings, flight: entries.Flight, imaging: Mapping[str, bool]) -> None:
-        """`imaging` says of each sensor whether its samples are pictures."""
+        """`imaging` says of each sensor whether its samples are wanted around an alert."""
         from airwatch.outputs.flight_file import Folder  # mcap is slow to import
 
         self._sampler = Sampler(settings, imaging, self._keep, self._shed)
@@ -67,7 +68,9 @@ class Recorder(Output):
         self._now_ns = self._flushed_ns = self._tracks_due_ns = 0
         self._alerts: object = None
         self._rings: dict[str, str] = {}
-        self._closing, self._tapped, self._snapshot_sent = (threading.Event() for _ in range(3))
+        self._closing, self._tapped = threading.Event(), threading.Event()
+        # Set just after a snapshot: until the next frame, work here delays nothing.
+        self._may_tap, self._may_write = threading.Event(), threading.Event()
         self._threads: list[threading.Thread] = []
 
     def begin(self, run_id: str, mode: Mode, *, in_real_time: bool) -> None:
@@ -81,9 +84,12 @@ class Recorder(Output):
     def observed(self, sensor: str, observation: Observation, now_ns: int) -> Observation:
         """Returns it as a replay will read it. Fuse that: a 32-bit float in its place would round otherwise."""
         self._now_ns = now_ns
-        with suppress(DecodeError):  # it breaks its own types, which must not cost the flight its alerts
-            if data := self._add(entries.OBSERVATIONS + sensor, now_ns, observation):
-                return self._decode(data)
+        if self._stopped:
+            return observation
+        data = None
+        with suppress(*_UNFIT):  # one that breaks its own types must not cost the flight its alerts
+            observation, data = self._decode(encoded := to_msgpack(observation)), encoded
+        self._queue(entries.OBSERVATIONS + sensor, now_ns, data)
         return observation
 
     def stepped(self, now_ns: int, sensors: list[SensorHealth] | None) -> None:
@@ -101,8 +107,10 @@ class Recorder(Output):
         if not self._in_real_time:
             self._sampler.settle(self._now_ns)
             self._guard(lambda: self._drain(self._now_ns))
-        elif self._sampler.due(self._now_ns):  # the time until the next frame is the best for compressing
-            self._snapshot_sent.set()
+            return
+        self._may_write.set()
+        if self._sampler.due(self._now_ns):
+            self._may_tap.set()
 
     def commanded(self, command: AnyCommand, now_ns: int) -> None:
         """From any thread."""
@@ -129,7 +137,7 @@ class Recorder(Output):
 
     def close(self) -> None:
         self._closing.set()
-        self._snapshot_sent.set()
+        self._may_tap.set()
         if self._threads:
             self._threads[0].join(0.5)  # a dead disk must not hold up the exit
         else:
@@ -151,13 +159,14 @@ class Recorder(Output):
             "recording_raw_sensors": 0 if self._stopped else len(self._sampler.raw(self._now_ns)),
         }
 
-    def _add(self, topic: str, now_ns: int, value: object) -> bytes | None:
-        if self._stopped:
-            return None
-        try:
-            data: bytes | None = to_msgpack(value)
-        except (NotImplementedError, ValueError, OverflowError):
+    def _add(self, topic: str, now_ns: int, value: object) -> None:
+        if not self._stopped:
             data = None
+            with suppress(*_UNFIT):
+                data = to_msgpack(value)
+            self._queue(topic, now_ns, data)
+
+    def _queue(self, topic: str, now_ns: int, data: bytes | None) -> None:
         with self._lock:
             self._number += 1  # a gap tells a reader of a loss
             if data and self._waiting_bytes < MAX_WAITING_BYTES:
@@ -167,7 +176,6 @@ class Recorder(Output):
                 self._counters["recording_lost"] += 1
                 cause = _SLOW_DISK if data else f"one of {topic} cannot be encoded"
                 self._loss = now_ns, f"The recording is losing entries, because {cause}."
-        return data
 
     def _keep(self, sensor: str, stored: StoredSample) -> None:
         unsynced = self._file.size - self._file.synced if self._file else 0
@@ -183,7 +191,7 @@ class Recorder(Output):
     def _shed(self, samples: int, cause: str = "they exceed `raw_mb_per_s` or the processor") -> None:
         with self._lock:
             self._counters["recording_samples_shed"] += samples
-            if samples and self._waiting_bytes < MAX_WAITING_BYTES:  # lost entries are the worse news
+            if samples and "losing" not in (self.fault or ""):  # which is the worse news
                 self._loss = self._now_ns, f"The recording is shedding samples, because {cause}."
 
     def _drain(self, clock_ns: int) -> None:
@@ -214,6 +222,8 @@ class Recorder(Output):
     def _write(self) -> None:
         try:
             while not (self._closing.wait(_WRITE_PERIOD_S) or self._stopped):
+                self._may_write.clear()
+                self._may_write.wait(_WRITE_PERIOD_S / 2)
                 self._drain(now_ns())
             self._tapped.wait(0.1)
             self._drain(now_ns())
@@ -224,8 +234,8 @@ class Recorder(Output):
     def _tap(self) -> None:
         with closing(RingTap(self._sampler, self._shed)) as tap:
             while not (self._closing.is_set() or self._stopped):
-                self._snapshot_sent.wait(_RAW_POLL_S if self._sampler.raw(now_ns()) else _WRITE_PERIOD_S)
-                self._snapshot_sent.clear()
+                self._may_tap.wait(_RAW_POLL_S if self._sampler.raw(now_ns()) else _WRITE_PERIOD_S)
+                self._may_tap.clear()
                 tap.poll(self._rings, now_ns())
         self._tapped.set()
 
