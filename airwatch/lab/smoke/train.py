@@ -1,0 +1,38 @@
+"""From pictures to a saved smoke model."""
+
+from pathlib import Path
+
+import numpy as np
+
+from airwatch.core.settings.smoke import Method
+from airwatch.engines.backends import SHIPPED_MODELS
+from airwatch.engines.smoke.forest import write_forest
+from airwatch.lab.offline import image_inputs
+from airwatch.lab.smoke.examples import Examples, make_examples
+from airwatch.lab.smoke.labelled import read_labelled
+from airwatch.lab.smoke.scenes import Scenes
+
+_NETWORK_TILES, _FOREST_TILES = 72_000, 15_000
+_STEPS = 9_000
+
+
+def train(
+    folders: list[Path], clear: list[Path], method: Method, backbone: Path | None, out: Path, effort: float
+) -> None:
+    labelled = [picture for folder in folders for picture in read_labelled(folder)]
+    backgrounds = image_inputs(clear) + [picture.path for picture in labelled if not picture.boxes]
+
+    def examples(count: int) -> Examples:
+        scenes = Scenes(backgrounds, min(effort, 1), np.random.default_rng(0))
+        return make_examples(scenes, labelled, max(int(count * effort), 200))
+
+    if method == "radhog":
+        from airwatch.lab.smoke.forest import fit_forest
+
+        write_forest(fit_forest(examples(_FOREST_TILES)), out)
+    else:
+        from airwatch.lab.smoke.fitting import fit_network
+        from airwatch.lab.smoke.network import from_backbone, from_model
+
+        network = from_backbone(backbone) if backbone else from_model(SHIPPED_MODELS / "smoke.onnx")
+        fit_network(network, examples(_NETWORK_TILES), max(int(_STEPS * effort), 10), out)
