@@ -34,8 +34,9 @@ class Pictures(NamedTuple):
 
 
 def drawn_pictures(rng: Generator) -> Pictures:
-    lands = [cv2.resize(land_tile(rng), (512, 160), interpolation=cv2.INTER_AREA) for _ in range(4)]
-    return Pictures(lands, [_drawn_sky(rng)])
+    lands = [cv2.resize(land_tile(rng), (512, 160), interpolation=cv2.INTER_AREA) for _ in range(8)]
+    muted = np.full((3, 3), 0.15) + 0.55 * np.eye(3)
+    return Pictures([cv2.transform(land, muted) for land in lands], [_drawn_sky(rng)])
 
 
 def _drawn_sky(rng: Generator) -> Array:
@@ -101,11 +102,19 @@ class Landscape:
         inside = (pixels.max(axis=1) > 0) & (pixels.min(axis=1) < (camera.width, camera.height))
         for index in np.flatnonzero(inside.all(axis=1) & (seen[..., 2].min(axis=1) > 1)):
             picture = _shrunk(self._pieces[index], pixels[index])
-            haze = self.haze(float(np.linalg.norm(offsets_m[index].mean(axis=0))))
-            _paste(
-                image, cv2.transform(picture, np.c_[np.eye(3) * (1 - haze), haze * self._air]), seen[index]
-            )
+            far_m, near_m = np.linalg.norm(offsets_m[index, 1:3], axis=1).tolist()
+            _paste(image, self._hazed(picture, far_m, near_m), seen[index])
         return image
+
+    def _hazed(self, picture: Array, far_m: float, near_m: float) -> Array:
+        if self.haze(far_m) - (haze := self.haze(near_m)) < 0.03:
+            return cv2.transform(picture, np.c_[np.eye(3) * (1 - haze), haze * self._air])
+        ranges_m = 1 / np.linspace(1 / far_m, 1 / near_m, len(picture), dtype=np.float32)
+        clear = np.exp(-ranges_m / np.float32(self.visibility_m))[:, None]
+        air = np.tile(self._air.astype(np.float32), picture.shape[1])
+        return cv2.convertScaleAbs((picture.reshape(len(picture), -1) - air) * clear + air).reshape(
+            picture.shape
+        )
 
     def expose(self, image: Array) -> Array:
         """One lens and one sensor for the land and for all that was drawn on it."""
