@@ -109,6 +109,30 @@ def _stacked(rng: Generator) -> list[Floats]:
     return [boards, _body(rng, 0.22, 0.12, 0.09, 0.13), *_spokes(rng, 4), *_hoops(rng, np.zeros((1, 3)), 1.1)]
 
 
+def _assorted(rng: Generator) -> list[Floats]:
+    """Three to seven rotors on a stretched ring, with any of the fittings that a builder might add."""
+    count = int(rng.choice([3, 4, 4, 4, 4, 5, 6, 6, 7]))
+    hubs = _ring(count, 0.7, rng.uniform(-0.2, 0.12), rng.choice([0, 0.5]))
+    hubs[:, 0] *= rng.uniform(0.8, 1.15)
+    room = np.linalg.norm(hubs - np.roll(hubs, 1, axis=0), axis=1).min() / 2
+    radius = max(min(room, 0.46) * rng.uniform(0.72, 0.98), 0.21)
+    roots = hubs * (rng.uniform(0, 0.5), 0, 0)
+    parts = [rods(roots, hubs, rng.uniform(0.02, 0.055), _PAINT), _rotors(rng, hubs, radius)]
+    parts.append(_body(rng, *rng.uniform((0.16, 0.1, 0.05), (0.5, 0.32, 0.2))))
+    for _ in range(rng.integers(4)):
+        size = rng.uniform(0.04, 0.2)
+        parts.append(moved(_body(rng, size, size, 0.7 * size), np.eye(3), rng.normal(0, (0.12, 0.02, 0.18))))
+    if (choice := rng.random()) < 0.3:
+        parts += _skids(rng)
+    elif choice < 0.6:
+        knees = hubs * rng.uniform(0.3, 1)
+        feet = knees * rng.uniform(1, 1.3) + (0, 0, rng.uniform(0.12, 0.55))
+        parts.append(rods(knees, feet, 0.021, _PAINT))
+    if rng.random() < 0.25:
+        parts.append(rods((-0.1, 0, 0), (-0.1, 0, -rng.uniform(0.25, 0.5)), 0.02, _PAINT))
+    return parts + (_hoops(rng, hubs, 1.1 * radius) if rng.random() < 0.15 else [])
+
+
 SHAPES: dict[str, Callable[[Generator], list[Floats]]] = {
     shape.__name__[1:]: shape
     for shape in (
@@ -117,6 +141,7 @@ SHAPES: dict[str, Callable[[Generator], list[Floats]]] = {
     )
 }
 TRAINING_SHAPES, HELD_OUT_SHAPES = tuple(SHAPES)[:8], tuple(SHAPES)[8:]
+FAMILIES = SHAPES | {"assorted": _assorted}  # the last is only for learning widths from
 
 
 def make_drone(shape: str, span_m: float, rng: Generator) -> Floats:

@@ -168,7 +168,7 @@ def _greatest_width(scene: Floats) -> float:
 
 def _multirotor(shape: str) -> Callable[[Generator], tuple[Floats, Floats]]:
     def make(rng: Generator) -> tuple[Floats, Floats]:
-        parts = np.vstack(drones.SHAPES[shape](rng))
+        parts = np.vstack(drones.FAMILIES[shape](rng))
         half = np.linalg.norm(parts[:, AXES].reshape(-1, 3, 3), axis=1)
         # A rotor comes as a thin disc, or as a blade, which is thinner than any other rod.
         rotor = (parts[:, KIND] == CYLINDER) & (half.min(axis=1) < 0.0199) & (half.max(axis=1) > 0.2)

@@ -22,6 +22,7 @@ from airwatch.engines.visible.appearance import cut
 from airwatch.engines.visible.blindness import exposed
 from airwatch.engines.visible.contrast import SIZE_BONUS, ColourPyramid, contrast_pyramid
 from airwatch.engines.visible.crops import fitting_scale, probes_at
+from airwatch.engines.visible.gauge import covers, examine
 from airwatch.engines.visible.lock import LeaderLock
 from airwatch.engines.visible.verifier import BATCH, MAX_CANDIDATES, revisit, verify
 
@@ -33,7 +34,7 @@ _SPECK_PX = 12
 
 # In log odds.
 _EVEN_LOGIT = 5.0  # the pooled verdict that scores 0.5
-_LEADER_LOGIT = 4.0
+_LEADER_LOGIT = 6.0
 _ISOLATION_WEIGHT, _USUAL_ISOLATION, _ISOLATION_RANGE = 2.0, 4.0, (-2.5, 3.5)
 _GROUND_DOUBT_PX, _MAX_GROUND_DOUBT = 60.0, 3.0
 
@@ -42,9 +43,15 @@ class ColourDetector(Detector):
     """While it holds a lock, it sweeps the frame twice a second, and between sweeps looks only at what it knows."""
 
     def __init__(
-        self, camera: Camera, settings: DetectorSettings, model: Model, counters: Counter[str]
+        self,
+        camera: Camera,
+        settings: DetectorSettings,
+        model: Model,
+        leader_model: Model,
+        counters: Counter[str],
     ) -> None:
         super().__init__(camera, settings, model, counters)
+        self._leader_model = leader_model
         self._lock: LeaderLock | None = None
         self._swept_ns = self._period_ns = 0
         self._swept: Array = np.zeros((1, 1), bool)
@@ -85,11 +92,14 @@ class ColourDetector(Detector):
         steady = sky_mask is None and len(probes[-1]) == 1
         found = (revisit if steady else verify)(pyramid, np.concatenate(probes), self._model)
         candidates = [seen for seen in found if self._in_view(seen)]
-        sighting, leader = (
-            lock.update(t_ns, candidates, pyramid, cue.leader) if lock and cue.leader else (None, None)
-        )
+        sighting, leader = None, None
+        if lock and cue.leader:
+            examined = examine(pyramid, candidates, lock.expected, self._leader_model)
+            examined = [seen for seen in examined if self._in_view(seen)]
+            sighting, leader = lock.update(t_ns, examined, pyramid, cue.leader)
         self._leader_px = leader.peak_px if leader else None
-        judged = [self._judged(c, c is leader, pyramid) for c in candidates]
+        judged = [self._judged(seen, pyramid) for seen in candidates if not (leader and covers(leader, seen))]
+        judged += [leader._replace(logit=_LEADER_LOGIT)] if leader else []  # the lock is evidence enough
         crowded = self._crowded or len(candidates) >= MAX_CANDIDATES
         trails = self._pool(judged, crowded)
         self._counters["rivals_dropped"] = lock.rivals.dropped if lock else 0
@@ -133,10 +143,8 @@ class ColourDetector(Detector):
             cv2.warpAffine(self._swept.view(np.uint8), warp, size, flags=cv2.INTER_NEAREST), bool
         )
 
-    def _judged(self, seen: Candidate, is_leader: bool, pyramid: ColourPyramid) -> Candidate:
-        """The lock is evidence enough for the leader. On the ground, the smaller a thing is the more it is doubted."""
-        if is_leader:
-            return seen._replace(logit=max(seen.logit, _LEADER_LOGIT))
+    def _judged(self, seen: Candidate, pyramid: ColourPyramid) -> Candidate:
+        """On the ground, the smaller a thing is the more it is doubted."""
         ground_doubt = min(_GROUND_DOUBT_PX / seen.width_px, _MAX_GROUND_DOUBT) * self._on_ground(seen)
         return seen._replace(logit=seen.logit + _isolation(pyramid, seen) - _EVEN_LOGIT - ground_doubt)
 

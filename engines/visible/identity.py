@@ -12,17 +12,12 @@ MAX_RIVALS = 8
 
 # Costs are twice a negative log likelihood.
 _PLACE_GATE, _SIZE_GATE, _PAINT_GATE = 16.0, 16.0, 12.0
+_ELSEWHERE = 36.0
 _OTHER_KIND = 14.0
 _CLEAR_WIN = 4.0
-_USUAL_SIGMA, _VAGUENESS_LOGITS = 0.13, 35.0
 _RIVAL_LOGIT = 3.0
 _RIVAL_MEMORY_S = 1.2
 _BIRD = CLASSES.index("bird")
-
-
-def conviction(seen: Candidate) -> float:
-    """Its log odds, less doubt of its shape: in clutter the network may see a drone, but not where it ends."""
-    return seen.logit - _VAGUENESS_LOGITS * max(seen.width_sigma - _USUAL_SIGMA, 0)
 
 
 class Identity:
@@ -34,7 +29,12 @@ class Identity:
             Paint(colour),
             float(first.class_shares[_BIRD]),
         )
-        self.hits = 1
+        self.hits, self._last = 1, first
+
+    @property
+    def expected(self) -> Candidate:
+        place = self.filter.place
+        return self._last._replace(x=place.real, y=place.imag, width_px=self.filter.width_px)
 
     def unlikeness(self, seen: Candidate, colour: Floats) -> float:
         """Wherever it is. Infinite if it cannot be this object."""
@@ -49,7 +49,7 @@ class Identity:
 
     def see(self, seen: Candidate, colour: Floats | None) -> None:
         self.filter.correct(seen)
-        self.hits += 1
+        self.hits, self._last = self.hits + 1, seen
         if colour is not None:
             self._paint.learn(colour)
             self._bird += max(1 / self.hits, 0.05) * (seen.class_shares[_BIRD] - self._bird)
@@ -67,6 +67,10 @@ class Rivals:
     @property
     def _established(self) -> list[Identity]:
         return [rival for rival in self._known if rival.hits > 1]
+
+    @property
+    def expected(self) -> list[Candidate]:
+        return [rival.expected for rival in self._known]
 
     def predict(self, motion: Motion, dt_s: float) -> None:
         for rival in self._known:
@@ -87,8 +91,7 @@ class Rivals:
         """The candidate that is the leader. None also if a rival explains it nearly as well: two have merged."""
         pairs = list(zip(candidates, colours, strict=True))
         costs = [
-            leader.cost(seen, colour) if conviction(seen) > least_logit else math.inf
-            for seen, colour in pairs
+            leader.cost(seen, colour) if seen.logit > least_logit else math.inf for seen, colour in pairs
         ]
         theirs = [[rival.cost(*pair) for pair in pairs] for rival in self._established]
         for chosen in sorted(range(len(costs)), key=costs.__getitem__):
@@ -121,10 +124,12 @@ class Rivals:
                 )
                 if chosen is not None or not doubt:
                     rival.see(seen, colour)
-        # Only what is seen beside the leader is surely not the leader.
-        for k in sorted(free) if chosen is not None else ():
-            if candidates[k].logit > _RIVAL_LOGIT and not (leader and leader.touches(candidates[k])):
-                self._known.append(Identity(candidates[k], colours[k]))
+        # Only what is seen beside the leader, or where it cannot have got to, is surely not the leader.
+        for k in sorted(free):
+            seen = candidates[k]
+            elsewhere = chosen is not None or (leader and leader.filter.distance(seen) > _ELSEWHERE)
+            if elsewhere and seen.logit > _RIVAL_LOGIT and not (leader and leader.touches(seen)):
+                self._known.append(Identity(seen, colours[k]))
         if leader and len(self._known) > MAX_RIVALS:
             self._known.sort(key=lambda rival: abs(rival.filter.place - leader.filter.place))
         self.dropped += len(self._known[MAX_RIVALS:])

@@ -24,11 +24,10 @@ from airwatch.core.observations.leader import LeaderCue, LeaderSighting, Lock
 from airwatch.engines.imaging.candidates import CLASSES, Candidate
 from airwatch.engines.imaging.motion import Motion
 from airwatch.engines.visible.appearance import Template, body_colour
-from airwatch.engines.visible.contour import contour_width
 from airwatch.engines.visible.contrast import ColourPyramid
 from airwatch.engines.visible.crops import REACH_PX, fitting_scale
 from airwatch.engines.visible.filter import place_variance
-from airwatch.engines.visible.identity import Identity, Rivals, conviction
+from airwatch.engines.visible.identity import Identity, Rivals
 from airwatch.engines.visible.ranging import measure_range
 
 Event = Literal["found", "confirmed", "tracked", "missed", "timed_out"]
@@ -49,7 +48,7 @@ _COAST_S = 0.7  # with no measurement at all
 _TRACK_S = 1.5  # with no word from the detector: a template drifts, and cannot tell what it follows
 _MEMORY_S = 5.0  # after this, only fusion can say where a lost leader is
 _GATE_SIGMAS = 3.0
-_STARTING_LOGIT, _REGAINING_LOGIT, _HOLDING_LOGIT = 4.5, 3.0, 0.5
+_STARTING_LOGIT, _REGAINING_LOGIT, _HOLDING_LOGIT = 4.5, 3.0, -1.0
 _LEAST_WIDTH_PX = 12.0  # for a lock that nothing predicted
 _CUED_WIDTHS = (0.6, 1.6)  # as shares of the width that the cue predicts
 _HALF_HIDDEN = 9.0  # a width this far from the expected one, in variances, gives no range
@@ -104,6 +103,13 @@ class LeaderLock:
     @property
     def holding(self) -> bool:
         return self.state in ("detect", "track")
+
+    @property
+    def expected(self) -> list[Candidate]:
+        """Where the leader and the flyers around it should be, for a close look that needs no detection."""
+        followed = self._claim.identity if self._claim else self._leader
+        guesses = [followed.expected] if followed and self.state != "lost" else []
+        return [guess for guess in guesses + self.rivals.expected if math.isfinite(guess.x + guess.y)]
 
     def predict(
         self, t_ns: int, dt_s: float, motion: Motion, cue: LeaderCue, attitude: Floats | None
@@ -198,7 +204,7 @@ class LeaderLock:
     def _starting_cost(self, seen: Candidate, colour: Floats, cue: LeaderCue) -> float:
         """Infinite for whatever cannot be the leader."""
         region, place = self.region, complex(seen.x, seen.y)
-        if conviction(seen) < _STARTING_LOGIT or seen.class_shares[_BIRD] > 0.5:
+        if seen.logit < _STARTING_LOGIT or seen.class_shares[_BIRD] > 0.5:
             return math.inf
         if cue.direction_ned is None and self._leader is None:
             centre = complex(self._camera.cx, self._camera.cy)
@@ -229,9 +235,7 @@ class LeaderLock:
         if not whole:
             return self._sighting(t_ns, seen, None)
         self._template = Template(pyramid, seen)
-        return self._sighting(
-            t_ns, seen, measure_range(seen, contour_width(pyramid, seen), cue.width_m, self._camera)
-        )
+        return self._sighting(t_ns, seen, measure_range(seen, cue.width_m, self._camera))
 
     def _track(self, t_ns: int, candidates: list[Candidate], pyramid: ColourPyramid) -> Candidate | None:
         if (

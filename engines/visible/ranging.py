@@ -6,32 +6,18 @@ from airwatch.core.camera import Camera
 from airwatch.engines.imaging.candidates import Candidate
 
 _LEAST_WIDTH_PX = 10.0
-_MOST_SIGMA = 0.18  # the network is this unsure only when it has a part of the object, or takes in clutter
-_CONTOUR_SHARE, _CONTOUR_SIGMA = 0.94, 0.08  # of the greatest width, over all aspects
-_SHAPE_SIGMA = 0.05  # an airframe that the network has not met reads a little wide or narrow, for good
+_MOST_SIGMA = 0.15  # the network is this unsure only when it has a part of the object, or takes in clutter
+_SHAPE_SIGMA = 0.03  # an airframe that the network has not met reads a little wide or narrow, for good
 
 
-def measure_range(
-    seen: Candidate, contour_px: float | None, width_m: float, camera: Camera
-) -> tuple[float, float] | None:
+def measure_range(seen: Candidate, width_m: float, camera: Camera) -> tuple[float, float] | None:
     """Range along the ray and its standard deviation. None if the contour is too small, vague, or cut by the frame."""
-    (width_px, sigma), x, y = _weighed(seen, contour_px), seen.x + 0.5, seen.y + 0.5
-    half_px = width_px / 2
+    x, y = seen.x + 0.5, seen.y + 0.5
+    half_px = seen.width_px / 2
     inside = seen.w / 2 < x < camera.width - seen.w / 2 and seen.h / 2 < y < camera.height - seen.h / 2
     if seen.width_px < _LEAST_WIDTH_PX or seen.width_sigma > _MOST_SIGMA or not inside:
         return None
     # As an angle, since a pixel covers less of one away from the lens's axis.
     left, right = camera.directions_body([(x - half_px, y), (x + half_px, y)]).tolist()
     range_m = width_m / 2 / math.tan(math.asin(math.dist(left, right) / 2))
-    return range_m, range_m * math.hypot(sigma, _SHAPE_SIGMA)
-
-
-def _weighed(seen: Candidate, contour_px: float | None) -> tuple[float, float]:
-    """The greatest width and its error, from the network's reading and the traced contour's."""
-    if contour_px is None or contour_px <= 0:
-        return seen.width_px, seen.width_sigma
-    difference = math.log(contour_px / _CONTOUR_SHARE / seen.width_px)
-    # A contour that is much the narrower has lost the rotors.
-    variance = _CONTOUR_SIGMA**2 + min(difference, 0) ** 2 / 2
-    gain = seen.width_sigma**2 / (seen.width_sigma**2 + variance)
-    return seen.width_px * math.exp(gain * difference), seen.width_sigma * math.sqrt(1 - gain)
+    return range_m, range_m * math.hypot(seen.width_sigma, _SHAPE_SIGMA)

@@ -12,7 +12,6 @@ from airwatch.core.geometry import as_vector, rotation_from_euler
 from airwatch.core.observations.leader import LeaderCue
 from airwatch.engines.imaging.candidates import Candidate
 from airwatch.engines.imaging.motion import MotionMeter
-from airwatch.engines.visible.contour import contour_width
 from airwatch.engines.visible.contrast import colour_pyramid
 from airwatch.engines.visible.lock import LeaderLock
 from airwatch.engines.visible.ranging import measure_range
@@ -153,24 +152,11 @@ def test_blind_frames_end_in_a_lost_lock():
 def test_range_is_along_the_ray_anywhere_in_the_picture(azimuth_deg):
     edges_rad = math.radians(azimuth_deg) + math.atan(0.3 / 6) * np.array([-1, 1])
     left, right = CAMERA.cx + CAMERA.fx * np.tan(edges_rad)
-    range_m, sigma_m = measure_range(
-        thing((left + right - 1) / 2, width_px=right - left)[0], None, 0.6, CAMERA
-    )
+    range_m, sigma_m = measure_range(thing((left + right - 1) / 2, width_px=right - left)[0], 0.6, CAMERA)
     assert range_m == pytest.approx(6, rel=1e-3)
     assert 0.3 < sigma_m < 0.6
 
 
 def test_a_cut_or_tiny_contour_gives_no_range():
-    assert measure_range(thing(8)[0], None, 0.6, CAMERA) is None
-    assert measure_range(thing(160, width_px=6)[0], None, 0.6, CAMERA) is None
-
-
-@pytest.mark.parametrize(("width_px", "tilt_deg"), [(30, 0), (80, 35), (200, -10)])
-def test_a_contour_is_traced_at_any_roll_but_not_into_clutter(width_px, tilt_deg):
-    rng = np.random.default_rng(0)
-    image = cv2.convertScaleAbs(rng.normal((220, 180, 140), 1.5, (480, 640, 3)))
-    cv2.ellipse(image, ((320, 240), (width_px, width_px / 4), tilt_deg), BLACK, -1, cv2.LINE_AA)
-    seen = thing(320, 240, 0.9 * width_px)[0]._replace(h=0.6 * width_px)
-    assert contour_width(colour_pyramid(image), seen) == pytest.approx(width_px, abs=3 + 0.03 * width_px)
-    cv2.line(image, (320, 240), (400, 479), BLACK, 3)
-    assert contour_width(colour_pyramid(image), seen) is None
+    assert measure_range(thing(8)[0], 0.6, CAMERA) is None
+    assert measure_range(thing(160, width_px=6)[0], 0.6, CAMERA) is None

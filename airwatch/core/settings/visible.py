@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import Literal
 
 from msgspec.structs import force_setattr
@@ -8,6 +9,7 @@ from airwatch.core.settings.detector import DetectorSettings
 
 class VisibleSettings(DetectorSettings, kw_only=True, frozen=True, tag="visible"):
     encoding: Literal["auto", "mjpeg", "yuyv"] = "auto"
+    leader_model: Path | None = None
 
     def __post_init__(self) -> None:
         if "://" in self.source:

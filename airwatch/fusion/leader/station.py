@@ -16,10 +16,9 @@ _SMOOTHING_S = 0.3  # acceleration becomes tilt, so its noise would shake the ca
 _LEASH_M = 3.0  # the set point is never further from own-ship, which bounds the speed of joining
 _WIDEST_TURN_RAD = math.radians(25)  # round the leader, so that the straight way to it stays clear
 _BRAKING_MPS2 = 2.0
-_REACTION_S = 0.5  # from the leader's braking to our own
-_RETREAT_PS = 2.0
+_RETREAT_PS = 1.0
 _LEVELLING_PS = 1.0
-_HEADWAY_S2PM, _MOST_DOUBT = 0.75, 0.2
+_HEADWAY_S, _MOST_HEADWAY_M = 0.7, 3.3
 _CLEAR_SIGMAS = 2.0
 
 
@@ -67,24 +66,16 @@ class Station:
         acceleration = (
             self._leader_mps2 + self._acceleration_radps2 * sideways_m - self._rate_radps**2 * level_m
         )
-        clear_m = self._settings.stand_off_m + _CLEAR_SIGMAS * leader.range_sigma_m
-        # The less sure the range, the later a leader's braking shows in it.
-        doubt = min(leader.range_sigma_m / leader.range_m, _MOST_DOUBT)
-        clear_m += _HEADWAY_S2PM * doubt * max(float(leader.velocity_mps @ towards), 0) ** 2
+        room_m = leader.range_m - self._settings.stand_off_m - _CLEAR_SIGMAS * leader.range_sigma_m
         position_m = leader.position_m + _within_turn(offset_m, -towards)
         position_m *= _LEASH_M / max(math.hypot(*position_m), _LEASH_M)
         # All beyond the plane that touches the stand-off is out of bounds, so the whole way is clear too.
-        room_m = leader.range_m - clear_m
-        position_m -= towards * max(float(position_m @ towards) - room_m, 0)
-        closing_mps = -float(leader.relative_mps @ towards)
-        room_m -= _REACTION_S * max(closing_mps, 0)
+        position_m -= towards * max(float(position_m @ towards) - room_m + _headway_m(leader), 0)
+        # This owes nothing to own velocity: a second loop around the flight controller's would oscillate.
         allowed_mps = min(math.sqrt(2 * _BRAKING_MPS2 * max(room_m, 0)), _RETREAT_PS * room_m)
         velocity -= towards * max((velocity - leader.velocity_mps) @ towards - allowed_mps, 0)
         # When the leader brakes, waiting for the smoothing would cost metres.
         acceleration += towards * min(float((leader.acceleration_mps2 - self._leader_mps2) @ towards), 0)
-        if (excess_mps := closing_mps - allowed_mps) > 0:
-            gain_mps2 = max((acceleration - self._leader_mps2) @ towards, 0)
-            acceleration -= towards * (gain_mps2 + _RETREAT_PS * excess_mps)
         position_m[2] = min(position_m[2], floor_m)
         if velocity[2] > floor_m * _LEVELLING_PS:
             velocity[2], acceleration[2] = floor_m * _LEVELLING_PS, min(acceleration[2], 0)
@@ -95,6 +86,11 @@ class Station:
             acceleration_ned_mps2=as_vector(acceleration),
             yaw_rad=yaw_rad,
         )
+
+
+def _headway_m(leader: Estimate) -> float:
+    """What is lost if the leader brakes hard, before that shows in its range."""
+    return min(_HEADWAY_S * math.hypot(*leader.velocity_mps[:2]), _MOST_HEADWAY_M)
 
 
 def _within_turn(offset_m: Floats, present: Floats) -> Floats:

@@ -12,10 +12,11 @@ from airwatch.engines.visible.crops import CROP_SHAPE, FITTED_PX, MIN_SCALE, REA
 from airwatch.lab.imaging.examples import CROP_UNIT, Frame, clip_shares
 from airwatch.lab.labels import Clip
 from airwatch.lab.progress import progress
-from airwatch.lab.visible.objects import Cutout, tighten
+from airwatch.lab.visible.objects import Cutout, any_flyer, tighten
 from airwatch.lab.visible.scenes import Scenes, Target
 
 _FRAMES_PER_CLIP = 30
+_FLYERS = 14_000
 _DRAWN_SHARE = 0.55
 _PROPOSED = 32
 _FOUND, _SALIENT_NEGATIVES, _OTHER_NEGATIVES, _BLIND_PROBES = 3, 8, 4, 1
@@ -30,8 +31,9 @@ def make_examples(
     """Crops with their colours last, and for each a row of: present, centre offset, log size, class or -1,
     and log width or NaN."""
     cutouts: list[Cutout] = []
-    footage = [_sample_frames(clip, cutouts) for clip in progress(clips, "Reading")]
-    maker, count = Scenes(cutouts, photographs, variety, rng), 0
+    footage = [sample_frames(clip, cutouts) for clip in progress(clips, "Reading")]
+    flyers = [any_flyer(rng) for _ in range(max(int(_FLYERS * variety), 8))]
+    maker, count = Scenes(cutouts, flyers, photographs, variety, rng), 0
     crops = np.empty((scenes * _MAX_PER_SCENE, *CROP_SHAPE[1:], CROP_SHAPE[0]), np.int8)
     rows, batch = np.empty((len(crops), 7), np.float32), np.empty((_MAX_PER_SCENE, *CROP_SHAPE), np.float32)
     for index in progress(rng.choice(len(footage), scenes, p=clip_shares(footage)).tolist(), "Making scenes"):
@@ -46,7 +48,7 @@ def make_examples(
     return crops[:count], rows[:count]
 
 
-def _sample_frames(clip: Clip, cutouts: list[Cutout]) -> list[Frame]:
+def sample_frames(clip: Clip, cutouts: list[Cutout]) -> list[Frame]:
     """With tight labels. Objects that come away cleanly join `cutouts`."""
     frames, step = list[Frame](), max(max(clip.labels, default=0) // _FRAMES_PER_CLIP, 1)
     for index, (_, image) in enumerate(read_frames(clip.path, 1)):

@@ -11,7 +11,7 @@ from airwatch.core.arrays import Array
 from airwatch.lab.imaging.clutter import add_overlay
 from airwatch.lab.labels import Label, warp_labels
 from airwatch.lab.visible.backgrounds import Backgrounds
-from airwatch.lab.visible.objects import Cutout, rendered
+from airwatch.lab.visible.objects import Cutout
 from airwatch.sim.flyers import Sprite, paste
 from airwatch.sim.textures import log_uniform
 
@@ -33,10 +33,16 @@ class Target(NamedTuple):
 
 class Scenes:
     def __init__(
-        self, cutouts: list[Cutout], photographs: list[Array], variety: float, rng: Generator
+        self,
+        cutouts: list[Cutout],
+        rendered: list[Cutout],
+        photographs: list[Array],
+        variety: float,
+        rng: Generator,
+        faintest: float = 1.0,
     ) -> None:
-        self._rng, self._cutouts = rng, cutouts
-        self._rendered = [rendered(rng) for _ in range(max(int(14_000 * variety), 8))]
+        """`faintest` scales the contrast that an object needs against a rough background."""
+        self._rng, self._cutouts, self._rendered, self._faintest = rng, cutouts, rendered, faintest
         self._backgrounds = Backgrounds(photographs, variety, rng)
         self._background, self._uses = self._backgrounds.make(), 0
         self._noise = rng.standard_normal((2 * _HEIGHT, 2 * _WIDTH, 1), np.float32).repeat(3, axis=2)
@@ -128,7 +134,7 @@ class Scenes:
         rough = max(_roughness(part, max(w, h)) for part in (before, around))
         change = np.sort(cv2.cvtColor(cv2.absdiff(patch, before), cv2.COLOR_BGR2GRAY), axis=None)
         boldness = change[-1 - int(w * h / 16)]
-        if boldness < 9 + rough * (1.3 + 50 / max(w, h)) or (rough > 2.5 and max(w, h) < 15):
+        if boldness < 9 + self._faintest * rough * (1.3 + 50 / max(w, h)) or (rough > 2.5 and max(w, h) < 15):
             patch[:] = before
             return None
         return Target(x, y, w, h, width_px * zooms[0], name if max(w, h) >= _SHAPELESS_PX else "")

@@ -1,0 +1,34 @@
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter, validators
+
+from airwatch.cli.train import training
+
+
+def train(
+    folder: Path,
+    /,
+    *,
+    ground: Annotated[list[Path] | None, Parameter(consume_multiple=True, negative=())] = None,
+    out: Path = Path("leader.onnx"),
+    effort: Annotated[float, Parameter(validator=validators.Number(gt=0, lte=10))] = 1.0,
+) -> None:
+    """Train the network that reads a leader's width, on rendered drones and a labelled folder.
+
+    Parameters
+    ----------
+    folder
+        Colour videos or pictures beside a labels.csv.
+    ground
+        Photographs of the ground with nothing flying, or folders of them, to render drones against.
+    out
+        Where the model goes.
+    effort
+        Scales the number of views and steps. At 1 it takes 7 GB of memory.
+    """
+    with training(out):
+        from airwatch.lab.offline import image_inputs
+        from airwatch.lab.visible.gauge_train import train
+
+        train(folder, image_inputs(ground or []), out, effort)
