@@ -37,7 +37,7 @@ def tables(camera: str, ins: str, gimbal: str, leader_keys: str = "") -> str:
     return (
         f'[sensors.eye]\nkind = "visible"\nsource = "{camera}"\nhfov_deg = {HFOV_DEG}\ngimbal = "head"\n'
         f'[sensors.ins]\nkind = "ins"\nsource = "{ins}"\nbaud = 460800\n'
-        f"[sensors.head]\n{gimbal_keys(gimbal)}[leader]\nwidth_m = {WIDTH_M}\n{leader_keys}\n"
+        f"[sensors.head]\n{gimbal_keys(gimbal)}max_rate_dps = 300\n[leader]\nwidth_m = {WIDTH_M}\n{leader_keys}\n"
     )
 
 

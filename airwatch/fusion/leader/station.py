@@ -13,12 +13,14 @@ from airwatch.fusion.leader.estimator import Estimate
 _TOW_BAR = 2.0  # in level distances from the leader
 _LONGEST_STEP_S = 0.5
 _SMOOTHING_S = 0.3  # acceleration becomes tilt, so its noise would shake the camera
+_STEADYING_S, _WANDER_MPS, _WANDER_MPS2 = 1.5, 0.8, 1.0
 _LEASH_M = 3.0  # the set point is never further from own-ship, which bounds the speed of joining
 _WIDEST_TURN_RAD = math.radians(25)  # round the leader, so that the straight way to it stays clear
 _BRAKING_MPS2 = 2.0
 _RETREAT_PS = 1.0
 _LEVELLING_PS = 1.0
-_HEADWAY_S, _MOST_HEADWAY_M = 0.7, 3.3
+_HEADWAY_S, _MOST_HEADWAY_M = 0.8, 3.5
+_YIELDING_MPS = 0.4  # the headway must not shrink during the very braking that it is for
 _CLEAR_SIGMAS = 2.0
 
 
@@ -33,11 +35,17 @@ class Station:
             -settings.right_m, settings.behind_m
         )
         self._rate_radps = self._acceleration_radps2 = 0.0
+        self._headway_m = 0.0  # what is lost if the leader brakes hard, before that shows in its range
         self._leader_mps2 = np.zeros(3)
+        self._steady_mps: Floats | None = None
 
     def advance(self, dt_s: float, velocity_mps: Floats, acceleration_mps2: Floats) -> None:
         self.heading_rad = wrap_rad(self.heading_rad + self._rate_radps * min(dt_s, _LONGEST_STEP_S))
         self._leader_mps2 += (acceleration_mps2 - self._leader_mps2) * (1 - math.exp(-dt_s / _SMOOTHING_S))
+        headway_m = min(_HEADWAY_S * math.hypot(*velocity_mps[:2]), _MOST_HEADWAY_M)
+        self._headway_m = max(headway_m, self._headway_m - _YIELDING_MPS * dt_s)
+        steady_mps = velocity_mps if self._steady_mps is None else self._steady_mps
+        self._steady_mps = velocity_mps + (steady_mps - velocity_mps) * math.exp(-dt_s / _STEADYING_S)
         sine, cosine = math.sin(self.heading_rad), math.cos(self.heading_rad)
         (north, east, _), (north_gain, east_gain, _) = velocity_mps.tolist(), self._leader_mps2.tolist()
         self._rate_radps = (east * cosine - north * sine) / self._bar_m
@@ -66,16 +74,21 @@ class Station:
         acceleration = (
             self._leader_mps2 + self._acceleration_radps2 * sideways_m - self._rate_radps**2 * level_m
         )
+        # Along the line of sight, small changes of speed are mostly the range's wander.
+        change_mps = 0.0 if self._steady_mps is None else (leader.velocity_mps - self._steady_mps) @ towards
+        velocity -= towards * _doubtful(change_mps, _WANDER_MPS)
+        acceleration -= towards * _doubtful(self._leader_mps2 @ towards, _WANDER_MPS2)
         room_m = leader.range_m - self._settings.stand_off_m - _CLEAR_SIGMAS * leader.range_sigma_m
         position_m = leader.position_m + _within_turn(offset_m, -towards)
         position_m *= _LEASH_M / max(math.hypot(*position_m), _LEASH_M)
         # All beyond the plane that touches the stand-off is out of bounds, so the whole way is clear too.
-        position_m -= towards * max(float(position_m @ towards) - room_m + _headway_m(leader), 0)
+        position_m -= towards * max(float(position_m @ towards) - room_m + self._headway_m, 0)
         # This owes nothing to own velocity: a second loop around the flight controller's would oscillate.
         allowed_mps = min(math.sqrt(2 * _BRAKING_MPS2 * max(room_m, 0)), _RETREAT_PS * room_m)
         velocity -= towards * max((velocity - leader.velocity_mps) @ towards - allowed_mps, 0)
         # When the leader brakes, waiting for the smoothing would cost metres.
-        acceleration += towards * min(float((leader.acceleration_mps2 - self._leader_mps2) @ towards), 0)
+        sudden_mps2 = min(float((leader.acceleration_mps2 - self._leader_mps2) @ towards), 0)
+        acceleration += towards * (sudden_mps2 - _doubtful(sudden_mps2, _WANDER_MPS2))
         position_m[2] = min(position_m[2], floor_m)
         if velocity[2] > floor_m * _LEVELLING_PS:
             velocity[2], acceleration[2] = floor_m * _LEVELLING_PS, min(acceleration[2], 0)
@@ -88,9 +101,9 @@ class Station:
         )
 
 
-def _headway_m(leader: Estimate) -> float:
-    """What is lost if the leader brakes hard, before that shows in its range."""
-    return min(_HEADWAY_S * math.hypot(*leader.velocity_mps[:2]), _MOST_HEADWAY_M)
+def _doubtful(value: float, wander: float) -> float:
+    """The part not to act on: all of a small value, and none of a large one."""
+    return value * math.exp(-((value / wander) ** 2))
 
 
 def _within_turn(offset_m: Floats, present: Floats) -> Floats:
