@@ -51,11 +51,13 @@ class Template:
         )
         self._picture = cut(pyramid, complex(seen.x, seen.y), self._scale, self._size)
 
-    def find(self, pyramid: ColourPyramid, near: complex, within_px: float) -> Candidate | None:
+    def find(
+        self, pyramid: ColourPyramid, near: complex, within_px: float, least: float = _LIKENESS
+    ) -> Candidate | None:
         reach = min(math.ceil(within_px / self._scale), _MAX_REACH_PX)
         region = cut(pyramid, near, self._scale, tuple(side + 2 * reach for side in self._size))
         _, likeness, _, best = cv2.minMaxLoc(cv2.matchTemplate(region, self._picture, cv2.TM_CCOEFF_NORMED))
-        if likeness < _LIKENESS or self._picture.std(axis=(0, 1)).max() < 1:  # flat matches anything
+        if likeness < least or self._picture.std(axis=(0, 1)).max() < 1:  # flat matches anything
             return None
         place = near + (complex(*best) - complex(reach, reach)) * self._scale
         return self._seen._replace(x=place.real, y=place.imag, width_sigma=0.2)

@@ -53,7 +53,7 @@ class ColourDetector(Detector):
         super().__init__(camera, settings, model, counters)
         self._leader_model = leader_model
         self._lock: LeaderLock | None = None
-        self._swept_ns = self._period_ns = 0
+        self._swept_ns = self._spirals = 0
         self._swept: Array = np.zeros((1, 1), bool)
         self._corners_px = self._swept_corners_px = np.array(
             [(0, 0), (camera.width, 0), (0, camera.height)], float
@@ -79,9 +79,11 @@ class ColourDetector(Detector):
         cues = self._cue_circles(attitude, cue.expected)
         lock, probes, favoured = self.lock_for(cue.leader), [self._trail_probes()], [followed, cues]
         if lock and cue.leader:
-            lock.predict(t_ns, min(dt_s, 60), motion, cue.leader, attitude)
+            aim_sigma_rad = (cue.ownship and cue.ownship.tilt_sigma_rad) or 0.0
+            lock.predict(t_ns, min(dt_s, 60), motion, cue.leader, attitude, aim_sigma_rad)
             if region := lock.region:
-                probes.append(region.probes())
+                self._spirals += 1
+                probes.append(region.probes(self._spirals, len(probes[0])))
                 favoured.append(
                     np.array([[region.centre.real, region.centre.imag, region.radius_px]], np.float32)
                 )
@@ -89,7 +91,7 @@ class ColourDetector(Detector):
             probes.append(
                 self._sweep(t_ns, pyramid, sky_mask, np.concatenate(favoured), sum(map(len, probes)))
             )
-        steady = sky_mask is None and len(probes[-1]) == 1
+        steady = sky_mask is None and lock and lock.region and lock.region.tight
         found = (revisit if steady else verify)(pyramid, np.concatenate(probes), self._model)
         candidates = [seen for seen in found if self._in_view(seen)]
         sighting, leader = None, None

@@ -39,7 +39,7 @@ class ImageFilter:
     def _unit_px(self) -> float:
         return max(self.width_px, _LEAST_WIDTH_PX)
 
-    def predict(self, motion: Motion, dt_s: float) -> None:
+    def predict(self, motion: Motion, dt_s: float, jolt_px: float) -> None:
         """The camera's turn is applied as a rotation, not as the paper's shift, so it holds at any tilt and roll."""
         here = np.array([self.place, self.place + 1]).view(float).reshape(2, 2)
         carried, beside = (complex(x, y) for x, y in motion.carry(here).tolist())
@@ -49,7 +49,7 @@ class ImageFilter:
         shake = (_SHAKE_PX2_PS if motion.known else _UNKNOWN_SHAKE_PX2_PS) * dt_s + (
             _TURN_ERROR * turned_px
         ) ** 2
-        self._pp += dt_s * (2 * self._pv + dt_s * self._vv) + noise * dt_s**2 / 3 + shake
+        self._pp += dt_s * (2 * self._pv + dt_s * self._vv) + noise * dt_s**2 / 3 + shake + jolt_px**2
         self._pv += dt_s * self._vv + noise * dt_s / 2
         self._vv += noise
         self._log_width_variance += _GROWTH_PS * dt_s

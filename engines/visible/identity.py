@@ -7,15 +7,17 @@ from airwatch.engines.imaging.candidates import CLASSES, Candidate
 from airwatch.engines.imaging.motion import Motion
 from airwatch.engines.visible.appearance import Paint
 from airwatch.engines.visible.filter import ImageFilter
+from airwatch.engines.visible.gauge import covers
 
 MAX_RIVALS = 8
 
 # Costs are twice a negative log likelihood.
 _PLACE_GATE, _SIZE_GATE, _PAINT_GATE = 16.0, 16.0, 12.0
 _ELSEWHERE = 36.0
+_JOLT_WIDTHS = 0.5  # when a gimbal swings against the airframe, its angles are this far out for a frame
 _OTHER_KIND = 14.0
 _CLEAR_WIN = 4.0
-_RIVAL_LOGIT = 3.0
+_RIVAL_LOGIT = 2.5
 _RIVAL_MEMORY_S = 1.2
 _BIRD = CLASSES.index("bird")
 
@@ -43,9 +45,16 @@ class Identity:
         return size + looks if size < _SIZE_GATE and looks < _PAINT_GATE else math.inf
 
     def cost(self, seen: Candidate, colour: Floats) -> float:
-        if not (distance := self.filter.distance(seen)) < _PLACE_GATE:
+        distance = self.filter.distance(seen)
+        if not (distance < _PLACE_GATE or self._widths_to(seen) < _JOLT_WIDTHS):
             return math.inf
-        return distance + self.filter.spread(seen) + self.unlikeness(seen, colour)
+        return min(distance, _ELSEWHERE) + self.filter.spread(seen) + self.unlikeness(seen, colour)
+
+    def cannot_reach(self, seen: Candidate) -> bool:
+        return self.filter.distance(seen) > _ELSEWHERE and self._widths_to(seen) > 3 * _JOLT_WIDTHS
+
+    def _widths_to(self, seen: Candidate) -> float:
+        return abs(complex(seen.x, seen.y) - self.filter.place) / self.filter.width_px
 
     def see(self, seen: Candidate, colour: Floats | None) -> None:
         self.filter.correct(seen)
@@ -72,9 +81,9 @@ class Rivals:
     def expected(self) -> list[Candidate]:
         return [rival.expected for rival in self._known]
 
-    def predict(self, motion: Motion, dt_s: float) -> None:
+    def predict(self, motion: Motion, dt_s: float, jolt_px: float) -> None:
         for rival in self._known:
-            rival.filter.predict(motion, dt_s)
+            rival.filter.predict(motion, dt_s, jolt_px)
         self._known = [
             r for r in self._known if r.filter.unseen_s < min(_RIVAL_MEMORY_S, 0.1 * r.hits + dt_s)
         ]
@@ -127,8 +136,8 @@ class Rivals:
         # Only what is seen beside the leader, or where it cannot have got to, is surely not the leader.
         for k in sorted(free):
             seen = candidates[k]
-            elsewhere = chosen is not None or (leader and leader.filter.distance(seen) > _ELSEWHERE)
-            if elsewhere and seen.logit > _RIVAL_LOGIT and not (leader and leader.touches(seen)):
+            elsewhere = chosen is not None or (leader and leader.cannot_reach(seen))
+            if elsewhere and seen.logit > _RIVAL_LOGIT and not (leader and covers(leader.expected, seen)):
                 self._known.append(Identity(seen, colours[k]))
         if leader and len(self._known) > MAX_RIVALS:
             self._known.sort(key=lambda rival: abs(rival.filter.place - leader.filter.place))

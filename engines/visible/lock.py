@@ -29,6 +29,7 @@ from airwatch.engines.visible.crops import REACH_PX, fitting_scale
 from airwatch.engines.visible.filter import place_variance
 from airwatch.engines.visible.identity import Identity, Rivals
 from airwatch.engines.visible.ranging import measure_range
+from airwatch.engines.visible.verifier import BATCH
 
 Event = Literal["found", "confirmed", "tracked", "missed", "timed_out"]
 
@@ -48,12 +49,14 @@ _COAST_S = 0.7  # with no measurement at all
 _TRACK_S = 1.5  # with no word from the detector: a template drifts, and cannot tell what it follows
 _MEMORY_S = 5.0  # after this, only fusion can say where a lost leader is
 _GATE_SIGMAS = 3.0
-_STARTING_LOGIT, _REGAINING_LOGIT, _HOLDING_LOGIT = 4.5, 3.0, -1.0
+_UNCUED_LOGIT, _STARTING_LOGIT, _SURE_LOGIT, _FAINT_LOGIT = 6.0, 4.5, 3.0, -1.0
+_FAINT_LIKENESS, _FAINT_UNLIKENESS = 0.6, 2.5
 _LEAST_WIDTH_PX = 12.0  # for a lock that nothing predicted
 _CUED_WIDTHS = (0.6, 1.6)  # as shares of the width that the cue predicts
 _HALF_HIDDEN = 9.0  # a width this far from the expected one, in variances, gives no range
 _DRONE, _BIRD = CLASSES.index("drone"), CLASSES.index("bird")
-_RING = np.array([0, *(cmath.rect(1, n * math.tau / 6) for n in range(6))])
+_GOLDEN_RAD, _ROOT_2 = math.pi * (3 - math.sqrt(5)), math.sqrt(2)  # steps that never repeat
+_NEAR_WIDTHS, _FAR_WIDTHS = (0.6, 2.0), 4.0
 
 
 class Region(NamedTuple):
@@ -66,15 +69,26 @@ class Region(NamedTuple):
     def holds(self, seen: Candidate) -> bool:
         return abs(complex(seen.x, seen.y) - self.centre) <= self.radius_px + seen.w / 2
 
-    def probes(self) -> Floats:
-        """The centre and, unless that reaches all of it, a ring. What they leave is for the whole-frame search."""
+    def probes(self, frame: int, taken: int) -> Floats:
+        """The centre, and others that spiral round it from frame to frame, to fill the batch with `taken`.
+
+        They cover the region and, if that is small, its surroundings, so that a flyer is known before it crosses.
+        """
         if self.width_px is None:
             return np.empty((0, 3))
-        scale = fitting_scale(self.width_px)
-        if self.radius_px < REACH_PX * scale:
-            return np.array([[self.centre.real, self.centre.imag, scale]])
-        places = self.centre + _RING * min(0.7 * self.radius_px, 1.6 * REACH_PX * scale)
-        return np.column_stack([places.real, places.imag, np.full(len(_RING), scale)])
+        least, most = _NEAR_WIDTHS
+        if not self.tight:
+            least, most = 0.4, min(max(self.radius_px / self.width_px, most), _FAR_WIDTHS)
+        count = -(taken + 1) % BATCH + 2 * BATCH * (not self.tight)
+        steps = frame * count + np.arange(count)
+        spots = np.exp(1j * _GOLDEN_RAD * steps) * (least + (most - least) * np.sqrt(steps * _ROOT_2 % 1))
+        places = self.centre + np.append(0, spots.real + 0.7j * spots.imag) * self.width_px
+        return np.column_stack([places.real, places.imag, np.full(count + 1, fitting_scale(self.width_px))])
+
+    @property
+    def tight(self) -> bool:
+        """Whether one probe reaches all of it."""
+        return self.width_px is not None and self.radius_px < REACH_PX * fitting_scale(self.width_px)
 
 
 @dataclass
@@ -99,6 +113,7 @@ class LeaderLock:
         self._claim: _Claim | None = None
         self._template: Template | None = None
         self._detected_ns = self._measured_ns = 0
+        self._steady_rad = math.inf
 
     @property
     def holding(self) -> bool:
@@ -112,12 +127,21 @@ class LeaderLock:
         return [guess for guess in guesses + self.rivals.expected if math.isfinite(guess.x + guess.y)]
 
     def predict(
-        self, t_ns: int, dt_s: float, motion: Motion, cue: LeaderCue, attitude: Floats | None
+        self,
+        t_ns: int,
+        dt_s: float,
+        motion: Motion,
+        cue: LeaderCue,
+        attitude: Floats | None,
+        aim_sigma_rad: float = 0.0,
     ) -> None:
+        """`aim_sigma_rad` is the attitude's error, which leaps while a gimbal swings."""
+        self._steady_rad = min(self._steady_rad, aim_sigma_rad or math.inf)
+        jolt_px = self._camera.fx * max(aim_sigma_rad - self._steady_rad, 0)
         for identity in (self._leader, self._claim and self._claim.identity):
             if identity:
-                identity.filter.predict(motion, dt_s)
-        self.rivals.predict(motion, dt_s)
+                identity.filter.predict(motion, dt_s, jolt_px)
+        self.rivals.predict(motion, dt_s, jolt_px)
         self._cued = self._cued_region(t_ns, cue, attitude)
         followed = self._claim.identity if self._claim else self._leader
         if self._cued and self.state in ("search", "lost"):
@@ -140,7 +164,7 @@ class LeaderLock:
         if self.state in ("search", "lost", "confirm"):
             chosen = self._acquire(candidates, colours, cue)
         else:
-            chosen = self._hold(candidates, colours)
+            chosen = self._hold(candidates, colours, pyramid)
         if self._leader:
             self.rivals.update(candidates, colours, chosen, self._leader if self.state != "confirm" else None)
         if chosen is not None and self.state == "detect":
@@ -181,7 +205,7 @@ class LeaderLock:
 
     def _acquire(self, candidates: list[Candidate], colours: list[Floats], cue: LeaderCue) -> int | None:
         if claim := self._claim:
-            chosen = self.rivals.contest(claim.identity, candidates, colours, _HOLDING_LOGIT)
+            chosen = self.rivals.contest(claim.identity, candidates, colours, _SURE_LOGIT)
             if chosen is None:
                 claim.misses += 1
                 return None
@@ -209,7 +233,7 @@ class LeaderLock:
         if cue.direction_ned is None and self._leader is None:
             centre = complex(self._camera.cx, self._camera.cy)
             plain = seen.class_shares[_DRONE] > 0.5 and seen.width_px >= _LEAST_WIDTH_PX
-            return abs(place - centre) if plain else math.inf
+            return abs(place - centre) if plain and seen.logit > _UNCUED_LOGIT else math.inf
         if region is None or not region.holds(seen) or self.rivals.own(seen, colour):
             return math.inf
         if region.width_px and not _CUED_WIDTHS[0] < seen.width_px / region.width_px < _CUED_WIDTHS[1]:
@@ -217,11 +241,19 @@ class LeaderLock:
         cost = (_GATE_SIGMAS * abs(place - region.centre) / (region.radius_px + seen.w / 2)) ** 2
         return cost - 2 * seen.logit + (self._leader.unlikeness(seen, colour) if self._leader else 0)
 
-    def _hold(self, candidates: list[Candidate], colours: list[Floats]) -> int | None:
+    def _hold(self, candidates: list[Candidate], colours: list[Floats], pyramid: ColourPyramid) -> int | None:
+        """A faint sighting must also look as the last one did, or the ground behind a hidden leader would do."""
         assert self._leader is not None
-        least = _HOLDING_LOGIT if self.holding else _REGAINING_LOGIT
-        if (chosen := self.rivals.contest(self._leader, candidates, colours, least)) is not None:
-            self._fire("found")
+        chosen = self.rivals.contest(self._leader, candidates, colours, _FAINT_LOGIT)
+        if chosen is None:
+            return None
+        if (seen := candidates[chosen]).logit < _SURE_LOGIT:
+            place, reach_px = complex(seen.x, seen.y), seen.width_px / 8
+            if self._leader.unlikeness(seen, colours[chosen]) > _FAINT_UNLIKENESS or not (
+                self._template and self._template.find(pyramid, place, reach_px, _FAINT_LIKENESS)
+            ):
+                return None
+        self._fire("found")
         return chosen
 
     def _take(
@@ -244,7 +276,7 @@ class LeaderLock:
         ):
             return None
         seen = self._template.find(pyramid, self.region.centre, self.region.radius_px)
-        if seen is None or not math.isfinite(self._leader.cost(seen, body_colour(pyramid, seen))):
+        if seen is None or self._leader.unlikeness(seen, body_colour(pyramid, seen)) > _FAINT_UNLIKENESS:
             return None
         # What the detector saw there and the lock refused is something else.
         if self.rivals.overlap(seen) or any(

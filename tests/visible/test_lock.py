@@ -24,7 +24,7 @@ LEVEL = np.eye(3)
 
 def thing(x, y=120.0, width_px=30.0, kind=DRONE, paint=BLACK, detected=True):
     return (
-        Candidate(x, y, width_px, width_px / 3, 5.0, kind, (x, y), width_px=width_px, width_sigma=0.05),
+        Candidate(x, y, width_px, width_px / 3, 8.0, kind, (x, y), width_px=width_px, width_sigma=0.05),
         paint,
         detected,
     )

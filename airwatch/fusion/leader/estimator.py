@@ -22,10 +22,12 @@ from airwatch.fusion.tracker.carriage import Carriage
 
 _GATE = 30.0
 _JITTER_RAD = 0.003  # of the attitude, and of the contour's centre, from frame to frame
-_GAP_S, _MOST_LEEWAY_M = 0.25, 2.0
+_GAP_S = 0.25
+_LEEWAY_M, _LEEWAY_MPS, _MOST_LEEWAY_M = 0.7, 1.2, 2.0
 _STRANGER_KEPT_S, _STRANGER_RAD, _STRANGER_RADPS = 1.5, 0.05, 0.25
 _DEPTH_LIFE_NS = 400 * MS
 _DEPTH_MEMORY = 20  # readings over which the contour's range is scaled to the depth's
+_CHANGING_SHARE = 0.7  # of a contour's error; the rest is steady, and no reason to be slow
 _FREE = 3.0  # the standard deviation of a range that was not measured, over that range
 _EYE, _EYE_9, _RATES, _SECOND_RATES = np.eye(3), np.eye(9), np.eye(9, k=3), np.eye(9, k=6)
 
@@ -130,7 +132,7 @@ class Estimator:
         The filter would allow more, but to hold is safe, and to follow a stranger is not.
         """
         unseen_s = (t_ns - self.seen_ns) / SECOND
-        return min(0.4 + 0.4 * unseen_s**2, _MOST_LEEWAY_M) if unseen_s > _GAP_S else None
+        return min(_LEEWAY_M + _LEEWAY_MPS * unseen_s, _MOST_LEEWAY_M) if unseen_s > _GAP_S else None
 
     def at(self, t_ns: int, own: OwnshipState | None) -> Estimate | None:
         """Carried on from the last frame. It changes nothing."""
@@ -170,7 +172,7 @@ class Estimator:
 
         if found:
             range_m, sigma_m, source = found
-            measurement = placed(range_m, sigma_m)
+            measurement = placed(range_m, sigma_m * (_CHANGING_SHARE if source == "contour" else 1))
             if fresh := self._filter is None:
                 self._filter, self.started_ns = FILTERS[self._settings.filter](*measurement), t_ns
             assert self._filter is not None

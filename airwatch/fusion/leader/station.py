@@ -13,13 +13,13 @@ from airwatch.fusion.leader.estimator import Estimate
 _TOW_BAR = 2.0  # in level distances from the leader
 _LONGEST_STEP_S = 0.5
 _SMOOTHING_S = 0.3  # acceleration becomes tilt, so its noise would shake the camera
-_STEADYING_S, _WANDER_MPS, _WANDER_MPS2 = 1.5, 0.8, 1.0
+_STEADYING_S, _WANDER_MPS, _WANDER_MPS2 = 1.5, 0.8, 2.0
 _LEASH_M = 3.0  # the set point is never further from own-ship, which bounds the speed of joining
 _WIDEST_TURN_RAD = math.radians(25)  # round the leader, so that the straight way to it stays clear
 _BRAKING_MPS2 = 2.0
 _RETREAT_PS = 1.0
 _LEVELLING_PS = 1.0
-_HEADWAY_S, _MOST_HEADWAY_M = 0.8, 3.5
+_HEADWAY_S, _MOST_HEADWAY_M = 1.1, 4.6
 _YIELDING_MPS = 0.4  # the headway must not shrink during the very braking that it is for
 _CLEAR_SIGMAS = 2.0
 
@@ -78,11 +78,14 @@ class Station:
         change_mps = 0.0 if self._steady_mps is None else (leader.velocity_mps - self._steady_mps) @ towards
         velocity -= towards * _doubtful(change_mps, _WANDER_MPS)
         acceleration -= towards * _doubtful(self._leader_mps2 @ towards, _WANDER_MPS2)
-        room_m = leader.range_m - self._settings.stand_off_m - _CLEAR_SIGMAS * leader.range_sigma_m
+        doubt_m = _CLEAR_SIGMAS * leader.range_sigma_m
+        room_m = leader.range_m - self._settings.stand_off_m - doubt_m
         position_m = leader.position_m + _within_turn(offset_m, -towards)
         position_m *= _LEASH_M / max(math.hypot(*position_m), _LEASH_M)
         # All beyond the plane that touches the stand-off is out of bounds, so the whole way is clear too.
-        position_m -= towards * max(float(position_m @ towards) - room_m + self._headway_m, 0)
+        position_m -= towards * max(
+            float(position_m @ towards) - room_m + max(self._headway_m - doubt_m, 0), 0
+        )
         # This owes nothing to own velocity: a second loop around the flight controller's would oscillate.
         allowed_mps = min(math.sqrt(2 * _BRAKING_MPS2 * max(room_m, 0)), _RETREAT_PS * room_m)
         velocity -= towards * max((velocity - leader.velocity_mps) @ towards - allowed_mps, 0)
