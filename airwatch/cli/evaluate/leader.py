@@ -26,7 +26,7 @@ def evaluate(
     part
         Only this part. It may be given more than once.
     seeds
-        Laps of the paper's case. The leader is hidden in twice as many trials.
+        Flights of each case, each with another leader, land and gusts. The leader is hidden in twice as many trials.
     plots
         A folder in which to draw the flights.
     """

@@ -41,7 +41,7 @@ def evaluate(folder: Path | None, parts: Sequence[str], seeds: int, plots: Path 
         "velocity": lambda: partial(velocity, recorded(MOTION_FILE, read_motion)),
         "pointing": lambda: partial(pointing, recorded(POSE_FILE, read_poses)),
         "paper": lambda: partial(paper, seeds, plots),
-        "flight": lambda: partial(real_flight, recorded(MOTION_FILE, read_motion), plots),
+        "flight": lambda: partial(real_flight, recorded(MOTION_FILE, read_motion), seeds, plots),
         "hidden": lambda: partial(hidden, 2 * seeds),
     }
     if plots and not plots.is_dir():
@@ -104,12 +104,13 @@ def paper(seeds: int, plots: Path | None = None, eye: Eye | None = None) -> Scor
     return _formation(loops)
 
 
-def real_flight(motion: Recorded, plots: Path | None = None, eye: Eye | None = None, seed: int = 0) -> Scores:
+def real_flight(motion: Recorded, seeds: int, plots: Path | None = None, eye: Eye | None = None) -> Scores:
     motion = motion.moving(lead_in_s=_JOINING_S)
-    loop = _flown(Plan(leader=leader_path(motion), exact=True, seed=seed), motion.t_s[-1], eye)
+    plans = [Plan(leader=leader_path(motion), exact=True, seed=seed) for seed in range(seeds)]
+    loops = [_flown(plan, motion.t_s[-1], eye) for plan in plans]
     if plots:
-        plot_flight(loop.log.rows, plots / "flight.png")
-    return _formation([loop])
+        plot_flight(loops[0].log.rows, plots / "flight.png")
+    return _formation(loops)
 
 
 def hidden(trials: int, eye: Eye | None = None) -> Scores:
@@ -159,6 +160,10 @@ def _formation(loops: Sequence[Loop]) -> Scores:
     scores: Scores = {"runs": len(loops), "runs_never_locked": sum(not loop.log.rows for loop in loops)}
     if not (rows := [row for row in everything if row.t_s >= _JOINING_S]):
         return scores
+    for seed, loop in enumerate(loops):
+        if errors_m := [row.error_m for row in loop.log.rows if row.t_s >= _JOINING_S]:
+            scores[f"seed_{seed}_error_rms_m"] = _rms(errors_m)
+            scores[f"seed_{seed}_least_separation_m"] = min(row.separation_m for row in loop.log.rows)
     return scores | {
         "error_rms_m": _rms([row.error_m for row in rows]),
         "error_worst_m": max(math.hypot(*row.error_m) for row in rows),
