@@ -112,9 +112,17 @@ class Rivals:
         return None
 
     def update(
-        self, candidates: list[Candidate], colours: list[Floats], chosen: int | None, leader: Identity | None
+        self,
+        candidates: list[Candidate],
+        colours: list[Floats],
+        chosen: int | None,
+        leader: Identity | None,
+        barred: list[bool],
     ) -> None:
-        """All but the `chosen` one may be rivals. With none chosen, what could be the leader is left in doubt."""
+        """All but the `chosen` one may be rivals. With none chosen, what could be the leader is left in doubt.
+
+        `barred` says of each candidate whether it is too far from where fusion expects the leader.
+        """
         free = {k for k in range(len(candidates)) if k != chosen}
         waiting = set(range(len(self._known)))
         pairs = [
@@ -136,7 +144,7 @@ class Rivals:
         # Only what is seen beside the leader, or where it cannot have got to, is surely not the leader.
         for k in sorted(free):
             seen = candidates[k]
-            elsewhere = chosen is not None or (leader and leader.cannot_reach(seen))
+            elsewhere = chosen is not None or barred[k] or (leader and leader.cannot_reach(seen))
             if elsewhere and seen.logit > _RIVAL_LOGIT and not (leader and covers(leader.expected, seen)):
                 self._known.append(Identity(seen, colours[k]))
         if leader and len(self._known) > MAX_RIVALS:

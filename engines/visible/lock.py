@@ -166,7 +166,11 @@ class LeaderLock:
         else:
             chosen = self._hold(candidates, colours, pyramid)
         if self._leader:
-            self.rivals.update(candidates, colours, chosen, self._leader if self.state != "confirm" else None)
+            cued = self._cued if self.state == "lost" else None
+            barred = [cued is not None and not cued.holds(seen) for seen in candidates]
+            self.rivals.update(
+                candidates, colours, chosen, self._leader if self.state != "confirm" else None, barred
+            )
         if chosen is not None and self.state == "detect":
             seen, self._detected_ns = candidates[chosen], t_ns
             return self._take(t_ns, seen, colours[chosen], pyramid, cue), seen

@@ -1,4 +1,5 @@
 import math
+from functools import partial
 
 import numpy as np
 import pytest
@@ -17,7 +18,7 @@ from airwatch.lab.leader.evaluate import MOTION_FILE, velocity
 from airwatch.lab.leader.flights import read_motion
 from airwatch.lab.leader.loop import Loop
 from airwatch.outputs.follow_target import FollowTargets
-from airwatch.sim.formation import Plan
+from airwatch.sim.formation import Plan, circuit
 from airwatch.sim.quadrotor import Target, flight_on
 from support import real_data
 
@@ -141,6 +142,27 @@ def test_a_leader_that_charges_is_kept_outside_the_stand_off():
     loop = started(Plan(leader=charge, exact=True, start_m=(-6, 0, 1)))
     loop.fly(5)
     assert min(row.separation_m for row in loop.log.rows) > 3
+
+
+def test_a_fast_leader_is_followed_calmly_and_may_stop_dead():
+    def dash(t_s):
+        going_s, braking_s = min(t_s, 3.5), min(max(t_s - 10, 0), 1)
+        speed_mps = 2 * going_s - 7 * braking_s
+        north_m = going_s**2 + 7 * (min(max(t_s, 3.5), 10) - 3.5) + 7 * braking_s - 3.5 * braking_s**2
+        north = north_m, speed_mps, 2.0 * (0 < t_s < 3.5) - 7.0 * (10 < t_s < 11)
+        position_m, velocity_mps, acceleration_mps2 = np.outer(north, (1, 0, 0))
+        return Target(position_m - (0, 0, 20), velocity_mps, acceleration_mps2)
+
+    loop = started(Plan(leader=dash, exact=True), eye=PlainEye(scale=1.05))
+    loop.fly(12)
+    assert max(row.tilt_rad for row in loop.log.rows if 7 < row.t_s < 10) < math.radians(30)
+    assert min(row.separation_m for row in loop.log.rows) > 3.5
+
+
+def test_a_leader_that_turns_while_hidden_is_followed_again():
+    loop = started(Plan(leader=partial(circuit, speed_mps=4, leg_m=12), hidden_s=[(5, 7)]))
+    loop.fly(7.5)
+    assert loop.log.rows[-1].message.command == "follow" and loop.log.rows[-1].misplaced_m < 1
 
 
 def test_a_leader_that_lands_is_not_followed_down():

@@ -5,9 +5,16 @@ import numpy as np
 import pytest
 from rtsp_server import rtsp_camera
 
+from airwatch.cli.train.leader import train as train_leader
 from airwatch.core.camera import Camera
 from airwatch.core.geometry import rotation_from_euler
 from airwatch.core.messages import Health, Tracks
+from airwatch.core.observations.base import Cue
+from airwatch.core.observations.leader import LeaderCue
+from airwatch.core.samples import Sample
+from airwatch.core.settings.inference import InferenceSettings
+from airwatch.core.settings.visible import VisibleSettings
+from airwatch.engines.visible.engine import VisibleEngine
 from airwatch.sim.colour import ColourRenderer
 from airwatch.sim.flyers import Flyer, make_model
 from support import airwatch, assert_refused, json_lines, running_daemon
@@ -57,7 +64,7 @@ def test_eval_scores_a_labelled_folder(folder):
 def test_eval_scores_range():
     [scores] = json_lines(airwatch("eval", "visible", "--trial", "range", "--effort", "0.02", "--json"))
     assert scores["share_ranged"] >= 0.75
-    assert scores["all_rms"] < 0.15
+    assert scores["all_rms"] < 0.1
 
 
 def test_a_trained_model_loads(folder, tmp_path):
@@ -66,6 +73,17 @@ def test_a_trained_model_loads(folder, tmp_path):
     assert airwatch("train", "visible", folder, "--out", model, "--effort", "0.0001").returncode == 0
     assert len(json_lines(airwatch("detect", "visible", folder, "--model", model, "--json"))) == FRAMES
     assert_refused(airwatch("detect", "thermal", folder, "--model", model), "not a thermal model")
+
+
+def test_a_trained_leader_model_loads(folder, tmp_path, images):
+    pytest.importorskip("torch")
+    train_leader(folder, out=(model := tmp_path / "own.onnx"), effort=0.0001)
+    settings = VisibleSettings(source="simulated", hfov_deg=60, leader_model=model)
+    cue = Cue(leader=LeaderCue(selection=1, width_m=0.6))
+    seen = VisibleEngine(settings, InferenceSettings()).observe(Sample(0, images[0], 0), cue)
+    assert (
+        seen.leader.lock == "search"
+    )  # twenty steps teach it nothing, where the shipped model would confirm
 
 
 def test_the_daemon_tracks_over_rtsp_and_never_shows_the_password(tmp_path, images):

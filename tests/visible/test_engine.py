@@ -1,6 +1,6 @@
 """The colour engine with its shipped model, on rendered scenes."""
 
-from itertools import pairwise
+from itertools import pairwise, product
 
 import cv2
 import numpy as np
@@ -55,8 +55,7 @@ def searched_share(seen):
     return np.mean([cell == "1" for row in seen.view.searched for cell in row])
 
 
-@pytest.mark.parametrize("paint", [20, 250], ids=["darker", "lighter"])
-@pytest.mark.parametrize("width_px", [20, 60, 140])
+@pytest.mark.parametrize(("width_px", "paint"), [(12, 20), *product([20, 60, 140], [20, 250])])
 def test_a_drone_is_found_once_at_any_size_and_shade(paint, width_px):
     model, image = make_model("quad", np.random.default_rng(2)), plain((190, 150, 120))
     flyer = Flyer(model, 1, np.array([CAMERA.fx / width_px, 0, 0]), rotation_from_euler(0.1, 0.4, 0.5))
@@ -67,7 +66,7 @@ def test_a_drone_is_found_once_at_any_size_and_shade(paint, width_px):
     assert found.label != "bird"
 
 
-@pytest.mark.parametrize("pitch_rad", [0.25, -0.05], ids=["sky", "far ground"])
+@pytest.mark.parametrize("pitch_rad", [0.25, -0.05, -0.5], ids=["sky", "far ground", "near ground"])
 def test_a_drone_gets_an_ordinary_track_and_an_empty_scene_none(pitch_rad):
     *_, (seen, [track]) = watch(settings(), samples(frames(20, pitch_rad, (4, 0, 0))))
     assert (track.sources, seen.detections[0].label) == (["visible"], "drone")
@@ -158,14 +157,18 @@ def test_a_new_selection_drops_the_lock_and_none_gives_no_sighting():
     assert seen[5] is None
 
 
-@pytest.mark.parametrize("case", ["twin", "bird", "hidden_beside_twin"])
-def test_the_leader_is_kept_through(case):
+@pytest.mark.parametrize(
+    ("case", "seed"), [("twin", 0), ("twin", 207), ("bird", 0), ("hidden", 407), ("hidden_beside_twin", 0)]
+)
+def test_the_leader_is_kept_through(case, seed):
+    """An odd seed is against the ground."""
     with open_engine() as engine:
-        verdicts = [
-            verdict(engine.observe(s.sample, s.cue), s.leader_body_m) for s in chase(case, 0, (480, 270))
-        ]
+        shots = [(engine.observe(s.sample, s.cue), s.leader_body_m) for s in chase(case, seed)]
+    verdicts = [verdict(*shot) for shot in shots]
     assert "wrong" not in verdicts
     assert set(verdicts[round(HIDDEN_S[1] * RATE_HZ) + 10 :]) == {"held"}
+    errors = [s.leader.range_m / np.linalg.norm(true_m) - 1 for s, true_m in shots if s.leader.range_m]
+    assert len(errors) > 40 and np.sqrt(np.mean(np.square(errors))) < 0.1
 
 
 @pytest.mark.parametrize("shape", [(16, 16), (17, 301), (333, 19)])

@@ -125,6 +125,27 @@ def test_a_twin_crossing_in_front_does_not_steal_the_lock(px_per_frame):
     assert sighting.lock == "detect"
 
 
+def test_a_jolt_of_the_gimbal_does_not_make_the_leader_a_rival():
+    rig = locked(thing(160, width_px=60))
+    assert set(rig.steps(20, thing(185, width_px=60))) == {"detect"}
+
+
+def test_a_twin_first_seen_while_the_leader_is_hidden_is_not_taken_for_it():
+    rig = locked(thing(160))
+    assert set(rig.steps(60, thing(230))) == {"coast", "lost"}
+    rig.steps(3, thing(230), thing(120))
+    assert centre_x(rig.step(thing(230), thing(120))) == pytest.approx(120)
+
+
+def test_a_faint_sighting_holds_the_lock_only_if_it_looks_like_the_leader():
+    def faint(paint):
+        seen, *rest = thing(160, paint=paint)
+        return seen._replace(logit=0.5), *rest
+
+    assert set(locked(thing(160)).steps(10, faint(BLACK))) == {"detect"}
+    assert set(locked(thing(160)).steps(10, faint((30, 85, 30)))) == {"coast"}
+
+
 def test_the_prediction_turns_with_the_camera():
     rig = locked(thing(200, 100))
     towards = CAMERA.directions_body((200.5, 100.5))[0]
@@ -154,7 +175,7 @@ def test_range_is_along_the_ray_anywhere_in_the_picture(azimuth_deg):
     left, right = CAMERA.cx + CAMERA.fx * np.tan(edges_rad)
     range_m, sigma_m = measure_range(thing((left + right - 1) / 2, width_px=right - left)[0], 0.6, CAMERA)
     assert range_m == pytest.approx(6, rel=1e-3)
-    assert 0.3 < sigma_m < 0.6
+    assert 0.3 < sigma_m < 0.4
 
 
 def test_a_cut_or_tiny_contour_gives_no_range():

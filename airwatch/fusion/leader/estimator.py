@@ -23,7 +23,8 @@ from airwatch.fusion.tracker.carriage import Carriage
 _GATE = 30.0
 _JITTER_RAD = 0.003  # of the attitude, and of the contour's centre, from frame to frame
 _GAP_S = 0.25
-_LEEWAY_M, _LEEWAY_MPS, _MOST_LEEWAY_M = 0.7, 1.2, 2.0
+_LEEWAY_M, _MOST_LEEWAY_M = 0.7, 3.7
+_UNSEEN_MPS2, _UNSEEN_TURN_RADPS = 0.4, 0.27
 _STRANGER_KEPT_S, _STRANGER_RAD, _STRANGER_RADPS = 1.5, 0.05, 0.25
 _DEPTH_LIFE_NS = 400 * MS
 _DEPTH_MEMORY = 20  # readings over which the contour's range is scaled to the depth's
@@ -131,8 +132,11 @@ class Estimator:
 
         The filter would allow more, but to hold is safe, and to follow a stranger is not.
         """
-        unseen_s = (t_ns - self.seen_ns) / SECOND
-        return min(_LEEWAY_M + _LEEWAY_MPS * unseen_s, _MOST_LEEWAY_M) if unseen_s > _GAP_S else None
+        if (unseen_s := (t_ns - self.seen_ns) / SECOND) <= _GAP_S:
+            return None
+        speed_mps = math.hypot(*self._state[0][3:6]) if self._state else 0.0
+        swerve_m = (_UNSEEN_MPS2 + _UNSEEN_TURN_RADPS * speed_mps) * unseen_s**2 / 2
+        return min(_LEEWAY_M + swerve_m, _MOST_LEEWAY_M)
 
     def at(self, t_ns: int, own: OwnshipState | None) -> Estimate | None:
         """Carried on from the last frame. It changes nothing."""
