@@ -12,7 +12,6 @@ from airwatch.core.geometry import as_vector, rotation_from_euler
 from airwatch.core.observations.leader import LeaderCue
 from airwatch.engines.imaging.candidates import Candidate
 from airwatch.engines.imaging.motion import MotionMeter
-from airwatch.engines.visible.contour import contour_width
 from airwatch.engines.visible.contrast import colour_pyramid
 from airwatch.engines.visible.lock import LeaderLock
 from airwatch.engines.visible.ranging import measure_range
@@ -25,7 +24,7 @@ LEVEL = np.eye(3)
 
 def thing(x, y=120.0, width_px=30.0, kind=DRONE, paint=BLACK, detected=True):
     return (
-        Candidate(x, y, width_px, width_px / 3, 5.0, kind, (x, y), width_px=width_px, width_sigma=0.05),
+        Candidate(x, y, width_px, width_px / 3, 8.0, kind, (x, y), width_px=width_px, width_sigma=0.05),
         paint,
         detected,
     )
@@ -126,6 +125,27 @@ def test_a_twin_crossing_in_front_does_not_steal_the_lock(px_per_frame):
     assert sighting.lock == "detect"
 
 
+def test_a_jolt_of_the_gimbal_does_not_make_the_leader_a_rival():
+    rig = locked(thing(160, width_px=60))
+    assert set(rig.steps(20, thing(185, width_px=60))) == {"detect"}
+
+
+def test_a_twin_first_seen_while_the_leader_is_hidden_is_not_taken_for_it():
+    rig = locked(thing(160))
+    assert set(rig.steps(60, thing(230))) == {"coast", "lost"}
+    rig.steps(3, thing(230), thing(120))
+    assert centre_x(rig.step(thing(230), thing(120))) == pytest.approx(120)
+
+
+def test_a_faint_sighting_holds_the_lock_only_if_it_looks_like_the_leader():
+    def faint(paint):
+        seen, *rest = thing(160, paint=paint)
+        return seen._replace(logit=0.5), *rest
+
+    assert set(locked(thing(160)).steps(10, faint(BLACK))) == {"detect"}
+    assert set(locked(thing(160)).steps(10, faint((30, 85, 30)))) == {"coast"}
+
+
 def test_the_prediction_turns_with_the_camera():
     rig = locked(thing(200, 100))
     towards = CAMERA.directions_body((200.5, 100.5))[0]
@@ -153,24 +173,11 @@ def test_blind_frames_end_in_a_lost_lock():
 def test_range_is_along_the_ray_anywhere_in_the_picture(azimuth_deg):
     edges_rad = math.radians(azimuth_deg) + math.atan(0.3 / 6) * np.array([-1, 1])
     left, right = CAMERA.cx + CAMERA.fx * np.tan(edges_rad)
-    range_m, sigma_m = measure_range(
-        thing((left + right - 1) / 2, width_px=right - left)[0], None, 0.6, CAMERA
-    )
+    range_m, sigma_m = measure_range(thing((left + right - 1) / 2, width_px=right - left)[0], 0.6, CAMERA)
     assert range_m == pytest.approx(6, rel=1e-3)
-    assert 0.3 < sigma_m < 0.6
+    assert 0.3 < sigma_m < 0.4
 
 
 def test_a_cut_or_tiny_contour_gives_no_range():
-    assert measure_range(thing(8)[0], None, 0.6, CAMERA) is None
-    assert measure_range(thing(160, width_px=6)[0], None, 0.6, CAMERA) is None
-
-
-@pytest.mark.parametrize(("width_px", "tilt_deg"), [(30, 0), (80, 35), (200, -10)])
-def test_a_contour_is_traced_at_any_roll_but_not_into_clutter(width_px, tilt_deg):
-    rng = np.random.default_rng(0)
-    image = cv2.convertScaleAbs(rng.normal((220, 180, 140), 1.5, (480, 640, 3)))
-    cv2.ellipse(image, ((320, 240), (width_px, width_px / 4), tilt_deg), BLACK, -1, cv2.LINE_AA)
-    seen = thing(320, 240, 0.9 * width_px)[0]._replace(h=0.6 * width_px)
-    assert contour_width(colour_pyramid(image), seen) == pytest.approx(width_px, abs=3 + 0.03 * width_px)
-    cv2.line(image, (320, 240), (400, 479), BLACK, 3)
-    assert contour_width(colour_pyramid(image), seen) is None
+    assert measure_range(thing(8)[0], 0.6, CAMERA) is None
+    assert measure_range(thing(160, width_px=6)[0], 0.6, CAMERA) is None
