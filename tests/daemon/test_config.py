@@ -6,6 +6,7 @@ import msgspec
 import pytest
 
 from airwatch.core.errors import InputError
+from airwatch.core.settings.camera import CameraSettings
 from airwatch.daemon.config import Config, load_config
 from airwatch.daemon.sensors import KINDS
 from support import ROOT, airwatch, assert_refused
@@ -46,6 +47,8 @@ def test_the_reference_shows_every_key_and_no_other():
         assert set(shown[name]) == set(kind.__struct_fields__), name
     for name, kind in KINDS.items():
         keys = {key for table in shown["sensors"].values() if table["kind"] == name for key in table}
+        if name == "smoke":  # the reference points to the colour camera's
+            keys |= {*CameraSettings.__struct_fields__, "encoding"}
         assert keys | {"latency_s", "offset_s"} == {"kind", *kind.settings.__struct_fields__}, name
 
 
