@@ -7,22 +7,19 @@ from airwatch.engines.imaging.candidates import CLASSES, Candidate
 from airwatch.engines.imaging.motion import Motion
 from airwatch.engines.visible.appearance import Paint
 from airwatch.engines.visible.filter import ImageFilter
+from airwatch.engines.visible.gauge import covers
 
 MAX_RIVALS = 8
 
 # Costs are twice a negative log likelihood.
 _PLACE_GATE, _SIZE_GATE, _PAINT_GATE = 16.0, 16.0, 12.0
+_ELSEWHERE = 36.0
+_JOLT_WIDTHS = 0.5  # when a gimbal swings against the airframe, its angles are this far out for a frame
 _OTHER_KIND = 14.0
 _CLEAR_WIN = 4.0
-_USUAL_SIGMA, _VAGUENESS_LOGITS = 0.13, 35.0
-_RIVAL_LOGIT = 3.0
+_RIVAL_LOGIT = 2.5
 _RIVAL_MEMORY_S = 1.2
 _BIRD = CLASSES.index("bird")
-
-
-def conviction(seen: Candidate) -> float:
-    """Its log odds, less doubt of its shape: in clutter the network may see a drone, but not where it ends."""
-    return seen.logit - _VAGUENESS_LOGITS * max(seen.width_sigma - _USUAL_SIGMA, 0)
 
 
 class Identity:
@@ -34,7 +31,12 @@ class Identity:
             Paint(colour),
             float(first.class_shares[_BIRD]),
         )
-        self.hits = 1
+        self.hits, self._last = 1, first
+
+    @property
+    def expected(self) -> Candidate:
+        place = self.filter.place
+        return self._last._replace(x=place.real, y=place.imag, width_px=self.filter.width_px)
 
     def unlikeness(self, seen: Candidate, colour: Floats) -> float:
         """Wherever it is. Infinite if it cannot be this object."""
@@ -43,13 +45,20 @@ class Identity:
         return size + looks if size < _SIZE_GATE and looks < _PAINT_GATE else math.inf
 
     def cost(self, seen: Candidate, colour: Floats) -> float:
-        if not (distance := self.filter.distance(seen)) < _PLACE_GATE:
+        distance = self.filter.distance(seen)
+        if not (distance < _PLACE_GATE or self._widths_to(seen) < _JOLT_WIDTHS):
             return math.inf
-        return distance + self.filter.spread(seen) + self.unlikeness(seen, colour)
+        return min(distance, _ELSEWHERE) + self.filter.spread(seen) + self.unlikeness(seen, colour)
+
+    def cannot_reach(self, seen: Candidate) -> bool:
+        return self.filter.distance(seen) > _ELSEWHERE and self._widths_to(seen) > 3 * _JOLT_WIDTHS
+
+    def _widths_to(self, seen: Candidate) -> float:
+        return abs(complex(seen.x, seen.y) - self.filter.place) / self.filter.width_px
 
     def see(self, seen: Candidate, colour: Floats | None) -> None:
         self.filter.correct(seen)
-        self.hits += 1
+        self.hits, self._last = self.hits + 1, seen
         if colour is not None:
             self._paint.learn(colour)
             self._bird += max(1 / self.hits, 0.05) * (seen.class_shares[_BIRD] - self._bird)
@@ -68,9 +77,13 @@ class Rivals:
     def _established(self) -> list[Identity]:
         return [rival for rival in self._known if rival.hits > 1]
 
-    def predict(self, motion: Motion, dt_s: float) -> None:
+    @property
+    def expected(self) -> list[Candidate]:
+        return [rival.expected for rival in self._known]
+
+    def predict(self, motion: Motion, dt_s: float, jolt_px: float) -> None:
         for rival in self._known:
-            rival.filter.predict(motion, dt_s)
+            rival.filter.predict(motion, dt_s, jolt_px)
         self._known = [
             r for r in self._known if r.filter.unseen_s < min(_RIVAL_MEMORY_S, 0.1 * r.hits + dt_s)
         ]
@@ -87,8 +100,7 @@ class Rivals:
         """The candidate that is the leader. None also if a rival explains it nearly as well: two have merged."""
         pairs = list(zip(candidates, colours, strict=True))
         costs = [
-            leader.cost(seen, colour) if conviction(seen) > least_logit else math.inf
-            for seen, colour in pairs
+            leader.cost(seen, colour) if seen.logit > least_logit else math.inf for seen, colour in pairs
         ]
         theirs = [[rival.cost(*pair) for pair in pairs] for rival in self._established]
         for chosen in sorted(range(len(costs)), key=costs.__getitem__):
@@ -100,9 +112,17 @@ class Rivals:
         return None
 
     def update(
-        self, candidates: list[Candidate], colours: list[Floats], chosen: int | None, leader: Identity | None
+        self,
+        candidates: list[Candidate],
+        colours: list[Floats],
+        chosen: int | None,
+        leader: Identity | None,
+        barred: list[bool],
     ) -> None:
-        """All but the `chosen` one may be rivals. With none chosen, what could be the leader is left in doubt."""
+        """All but the `chosen` one may be rivals. With none chosen, what could be the leader is left in doubt.
+
+        `barred` says of each candidate whether it is too far from where fusion expects the leader.
+        """
         free = {k for k in range(len(candidates)) if k != chosen}
         waiting = set(range(len(self._known)))
         pairs = [
@@ -121,10 +141,12 @@ class Rivals:
                 )
                 if chosen is not None or not doubt:
                     rival.see(seen, colour)
-        # Only what is seen beside the leader is surely not the leader.
-        for k in sorted(free) if chosen is not None else ():
-            if candidates[k].logit > _RIVAL_LOGIT and not (leader and leader.touches(candidates[k])):
-                self._known.append(Identity(candidates[k], colours[k]))
+        # Only what is seen beside the leader, or where it cannot have got to, is surely not the leader.
+        for k in sorted(free):
+            seen = candidates[k]
+            elsewhere = chosen is not None or barred[k] or (leader and leader.cannot_reach(seen))
+            if elsewhere and seen.logit > _RIVAL_LOGIT and not (leader and covers(leader.expected, seen)):
+                self._known.append(Identity(seen, colours[k]))
         if leader and len(self._known) > MAX_RIVALS:
             self._known.sort(key=lambda rival: abs(rival.filter.place - leader.filter.place))
         self.dropped += len(self._known[MAX_RIVALS:])
