@@ -38,6 +38,7 @@ def main() -> None:
         os.environ.setdefault(name, "1")
     os.environ.setdefault("OPENCV_LOG_LEVEL", "OFF")
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+    os.environ.setdefault("OPENCV_IO_MAX_IMAGE_PIXELS", str(4096 * 3072))  # so a huge one is never decoded
     logging.basicConfig(format="%(message)s")
     logging.getLogger("airwatch").setLevel(logging.INFO)
     try:

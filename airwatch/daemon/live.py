@@ -21,6 +21,7 @@ from airwatch.daemon import systemd
 from airwatch.daemon.commands import command_socket, default_command_endpoint, serve_commands
 from airwatch.daemon.config import Config
 from airwatch.daemon.head_start import compile_demodulator
+from airwatch.daemon.logs import log_without_blocking
 from airwatch.daemon.outputs import open_outputs
 from airwatch.daemon.pipeline import Pipeline
 from airwatch.daemon.shedding import Shedder
@@ -61,6 +62,7 @@ class _Daemon:
         await_demodulator = held.enter_context(compile_demodulator(config))
         outputs = open_outputs(config, held, flying=mode == "live")
         self._pipeline = pipeline = Pipeline(config, outputs, mode, secrets.token_hex(8))
+        held.enter_context(log_without_blocking(pipeline.counters))
         # Only one daemon can hold the publisher's address, so that names everything else that it owns.
         instance = "airwatch-" + hashlib.sha256(config.publish.bind.encode()).hexdigest()[:8]
         self._command_endpoint = config.publish.command_bind or default_command_endpoint(instance)

@@ -8,7 +8,7 @@ from contextlib import closing, suppress
 from typing import NamedTuple
 
 from airwatch.core.clock import SECOND, now_ns
-from airwatch.core.errors import AirwatchError
+from airwatch.core.errors import AirwatchError, InputError
 from airwatch.core.messages.commands import Order, Record
 from airwatch.core.observations.base import Observation
 from airwatch.core.ring import RingReader
@@ -134,7 +134,8 @@ class EngineWorker:
     def _run(self, engine: Engine | None, ring: RingReader, retired: threading.Event) -> None:
         try:
             with ring, closing(engine or self._inlet.channel.make_engine()) as ready:
-                self._unanswered_since_ns = None
+                if not retired.is_set():
+                    self._unanswered_since_ns = None
                 self._consume(ready, ring, retired)
         except Exception as error:
             if not retired.is_set():
@@ -148,6 +149,8 @@ class EngineWorker:
             self._inlet.written.clear()
             missed = ring.missed
             if (sample := read()) is None:
+                if now_ns() - (self._monitor.received_ns or 0) > self._monitor.timeout_ns:
+                    self._unanswered_since_ns = None  # with nothing to answer, it is not stuck
                 self._inlet.written.wait(0.1)
                 continue
             skipped, waiting = ring.missed - missed, self._inlet.ring.written - sample.seq - 1
@@ -169,6 +172,8 @@ class EngineWorker:
         except Exception as error:
             if not retired.is_set():
                 self._fail(error)
+                if isinstance(error, InputError):  # a fresh engine would refuse the sample too
+                    self._unanswered_since_ns = None
             return
         if not retired.is_set():
             self._unanswered_since_ns = self._monitor.engine_fault = None
