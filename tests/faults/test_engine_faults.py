@@ -6,13 +6,13 @@ import sys
 from contextlib import contextmanager, suppress
 
 import pytest
+from flights import record_table
 
 from airwatch.core.clock import SECOND, now_ns
 from airwatch.core.files import write_atomically
 from airwatch.core.messages import Health, Tracks
 from airwatch.core.recording.reader import Recording
 from faulty import alerted, payload
-from flights import record_table
 from support import ROOT, running_daemon, sensor, working
 
 CORE = ("nose", "radio", "ins")
@@ -67,20 +67,18 @@ def fails_and_is_replaced(daemon, feeds, folder, target, fault):
     daemon.wait_for(Health, lambda _: feeds())
 
 
-def test_an_engine_that_hangs_loses_its_gpu_or_slows_is_flagged_while_adsb_alerts_go_on(tmp_path):
+def test_an_engine_that_slows_hangs_or_loses_its_gpu_is_flagged_while_adsb_alerts_go_on(tmp_path):
     with sabotaged(tmp_path, (*CORE, "eye")) as (daemon, feeds):
         assert sensor(daemon.wait_for(Health), "nose").backend.startswith("tensorrt")
-        fails_and_is_replaced(daemon, feeds, tmp_path, "thermal", "hangs")
-        fails_and_is_replaced(daemon, feeds, tmp_path, "gpu", "fails")
-        assert (
-            sum(line.startswith("nose") for line in daemon.log.splitlines()) < 12
-        )  # it failed on every frame
-        daemon.wait_for(Health, lambda health: "eye" in working(health))
         order(tmp_path, "adsb", "is slow")
         daemon.wait_for(Health, lambda health: sensor(health, "radio").state == "degraded")
         health = daemon.wait_for(Health, lambda health: "overloaded" in (sensor(health, "eye").reason or ""))
-        daemon.wait_for(Health, lambda health: sensor(health, "eye").counters.get("shed"))
         assert "shed" not in sensor(health, "radio").counters
+        daemon.wait_for(Health, lambda health: sensor(health, "eye").counters.get("shed"))
+        (tmp_path / "adsb").unlink()
+        fails_and_is_replaced(daemon, feeds, tmp_path, "thermal", "hangs")
+        fails_and_is_replaced(daemon, feeds, tmp_path, "gpu", "fails")
+    assert sum(line.startswith("nose") for line in daemon.log.splitlines()) < 12  # it failed on every frame
 
 
 @soak

@@ -275,18 +275,20 @@ def test_on_a_tablet_the_alert_and_the_display_are_whole_and_an_alert_uncovers_i
         assert box["bottom"] <= panel["bottom"] <= size["height"]
 
 
-def test_a_token_is_asked_for_and_a_server_that_returns_is_found(script, tmp_path):
+@pytest.mark.parametrize("restart", [False, pytest.param(True, marks=pytest.mark.soak)])
+def test_a_token_is_asked_for_and_a_server_that_returns_is_found(script, tmp_path, restart):
     options = ("--token-file", tmp_path / "token")
     with web_server(script.endpoint, *options) as (server, url), closing(Page(script.browser, url)) as page:
         page.shows("#no-data", "needs its token")
         page.tab.fill("#token", token := (tmp_path / "token").read_text().strip())
         page.tab.press("#token", "Enter")
         page.shows("#traffic", "TEST1")
-        server.kill()
-        server.wait()
-        page.shows("#no-data", "The server does not answer")
-        with web_server(script.endpoint, *options, "--bind", url):
-            page.shows("#traffic", "TEST1")
+        if restart:
+            server.kill()
+            server.wait()
+            page.shows("#no-data", "The server does not answer")
+            with web_server(script.endpoint, *options, "--bind", url):
+                page.shows("#traffic", "TEST1")
         assert token not in page.tab.url + "".join(page.requests)
 
 

@@ -15,6 +15,7 @@ import cv2
 import numpy as np
 import pytest
 
+from airwatch.cli.web import web as web_command
 from airwatch.client import Client
 from airwatch.core.errors import AirwatchError, InputError
 from airwatch.core.messages import Coverage, Detections, Tracks
@@ -26,7 +27,7 @@ from airwatch.outputs.web.access import Gate, listen
 from airwatch.outputs.web.feed import Look
 from airwatch.outputs.web.frames import marks, to_jpeg
 from airwatch.outputs.web.server import FULL, MAX_STRANGERS, MAX_VIEWERS, NO_CAMERA, WRONG_TOKEN
-from support import airwatch, assert_refused, running_daemon
+from support import running_daemon
 from web_rig import Web, eventually, scripted_daemon
 
 
@@ -104,7 +105,8 @@ def test_settings_that_would_leak_or_mean_nothing_are_refused():
     for bind in ("8556", "127.0.0.1", ":8556", "127.0.0.1:99999", "tcp://127.0.0.1:1"):
         with pytest.raises(ValueError, match="an IP address and a port"):
             WebSettings(bind=bind)
-    assert_refused(airwatch("web", "--bind", "8556"), "--bind", "127.0.0.1:8556")
+    with pytest.raises(InputError, match=r"--bind .* 127\.0\.0\.1:8556"):
+        web_command(bind="8556")
 
 
 def test_a_taken_port_is_named(script):
