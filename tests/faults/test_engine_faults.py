@@ -67,18 +67,21 @@ def fails_and_is_replaced(daemon, feeds, folder, target, fault):
     daemon.wait_for(Health, lambda _: feeds())
 
 
-def test_an_engine_that_slows_hangs_or_loses_its_gpu_is_flagged_while_adsb_alerts_go_on(tmp_path):
-    with sabotaged(tmp_path, (*CORE, "eye")) as (daemon, feeds):
+def test_an_engine_that_hangs_or_loses_its_gpu_is_flagged_and_replaced_while_adsb_alerts_go_on(tmp_path):
+    with sabotaged(tmp_path) as (daemon, feeds):
         assert sensor(daemon.wait_for(Health), "nose").backend.startswith("tensorrt")
-        order(tmp_path, "adsb", "is slow")
-        daemon.wait_for(Health, lambda health: sensor(health, "radio").state == "degraded")
-        health = daemon.wait_for(Health, lambda health: "overloaded" in (sensor(health, "eye").reason or ""))
-        assert "shed" not in sensor(health, "radio").counters
-        daemon.wait_for(Health, lambda health: sensor(health, "eye").counters.get("shed"))
-        (tmp_path / "adsb").unlink()
         fails_and_is_replaced(daemon, feeds, tmp_path, "thermal", "hangs")
         fails_and_is_replaced(daemon, feeds, tmp_path, "gpu", "fails")
-    assert sum(line.startswith("nose") for line in daemon.log.splitlines()) < 12  # it failed on every frame
+    assert len(daemon.log.splitlines()) < 12  # the error came with every frame
+
+
+def test_an_engine_at_half_speed_is_flagged_and_has_colour_frames_shed_for_it(tmp_path):
+    with sabotaged(tmp_path, ("eye", "radio", "ins")) as (daemon, _):
+        order(tmp_path, "adsb", "is slow")
+        daemon.wait_for(Health, lambda health: sensor(health, "radio").state == "degraded")
+        health = daemon.wait_for(Health, lambda health: sensor(health, "eye").counters.get("shed"))
+        assert "overloaded" in sensor(health, "eye").reason
+        assert "shed" not in sensor(health, "radio").counters
 
 
 @soak
