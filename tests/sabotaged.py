@@ -1,6 +1,7 @@
 """`airwatch`, with engines that obey a file: `sabotaged.py FOLDER ARGUMENT...`.
 
-While FOLDER/KIND exists, that kind's engine does what the file says. The GPU is a stand-in, which FOLDER/gpu breaks.
+While FOLDER/KIND.order exists, that kind's engine does what the file says.
+The GPU is a stand-in, which FOLDER/gpu.order breaks.
 """
 
 import sys
@@ -19,7 +20,7 @@ make_engine = Channel.make_engine
 
 
 def make_faulty_engine(channel):
-    engine, order = make_engine(channel), folder / channel.settings.kind
+    engine, order = make_engine(channel), folder / f"{channel.settings.kind}.order"
     observe = engine.observe
 
     def observe_badly(sample, cue):
@@ -38,7 +39,7 @@ def make_faulty_engine(channel):
 
 class Failing:
     def __contains__(self, step):
-        return step == "execute" and (folder / "gpu").exists()
+        return step == "execute" and (folder / "gpu.order").exists()
 
 
 gpu = fake_gpu.Gpu()

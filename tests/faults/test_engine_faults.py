@@ -43,7 +43,7 @@ def sabotaged(folder, names=CORE, more=""):
 
 
 def order(folder, kind, fault):
-    write_atomically(folder / kind, fault.encode())
+    write_atomically(folder / f"{kind}.order", fault.encode())
     return now_ns()
 
 
@@ -61,7 +61,7 @@ def fails_and_is_replaced(daemon, feeds, folder, target, fault):
     assert snapshots[-1].alerting == "degraded"
     daemon.wait_for(Tracks, lambda snapshot: alerted(snapshot) and nose(snapshot).state == "blind")
     daemon.wait_for(Health, lambda health: restarts(health) > before)
-    (folder / target).unlink()
+    (folder / f"{target}.order").unlink()
     daemon.wait_for(Health, lambda health: "nose" in working(health))
     feeds()
     daemon.wait_for(Health, lambda _: feeds())
@@ -72,6 +72,7 @@ def test_an_engine_that_hangs_or_loses_its_gpu_is_flagged_and_replaced_while_ads
         assert sensor(daemon.wait_for(Health), "nose").backend.startswith("tensorrt")
         fails_and_is_replaced(daemon, feeds, tmp_path, "thermal", "hangs")
         fails_and_is_replaced(daemon, feeds, tmp_path, "gpu", "fails")
+        assert "engine_errors" not in sensor(daemon.wait_for(Health), "ins").counters
     assert len(daemon.log.splitlines()) < 12  # the error came with every frame
 
 
