@@ -13,7 +13,7 @@ from airwatch.core.messages.commands import Order, Record
 from airwatch.core.observations.base import Observation
 from airwatch.core.ring import RingReader
 from airwatch.core.samples import Sample
-from airwatch.daemon.pipeline import Pipeline
+from airwatch.daemon.pipeline import SNAPSHOT_PERIOD_NS, Pipeline
 from airwatch.daemon.supervision import Inlet, describe
 from airwatch.engines.base import Engine
 
@@ -64,6 +64,8 @@ class FusionWorker:
                             self._obey(item)
                         else:
                             pipeline.fuse(*item, now_ns(), publish=False)
+                        if now_ns() - self.advanced_ns > 2 * SNAPSHOT_PERIOD_NS:  # late is better than silent
+                            break
                 self.advanced_ns = now_ns()
                 pipeline.tick(self.advanced_ns)
         finally:
