@@ -1,19 +1,24 @@
 """What the machine does to the daemon: kills, too little memory, and clocks that step."""
 
+import fcntl
 import os
+import re
 import resource
+import subprocess
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 from flights import record_table
 
+from airwatch.client import Client
 from airwatch.core.clock import SECOND
 from airwatch.core.messages import Health, Ownship, Tracks
 from airwatch.core.recording.entries import Stepped
 from airwatch.core.recording.reader import Recording
 from faulty import alerted, payload
-from support import PATIENCE_S, airwatch, assert_refused, running_daemon, working
+from support import AIRWATCH, PATIENCE_S, Daemon, airwatch, assert_refused, running_daemon, working
 
 FIXED = '[sensors.{}]\nkind = "ins"\nsource = "fixed"\nroll_deg = 0\npitch_deg = 0\nyaw_deg = 0\n'
 YEAR_NS = 365 * 86_400 * SECOND
@@ -42,6 +47,27 @@ def test_nothing_stale_survives_a_kill(tmp_path):
         assert not Path("/dev/shm", killed.sensors[0].ring).exists()
         assert Path("/dev/shm", health.sensors[0].ring).exists()
         assert airwatch("ctl", "stop", "--connect", daemon.endpoint).returncode == 0
+
+
+def test_neither_a_log_that_nobody_reads_nor_a_lens_that_does_not_fit_stops_the_daemon(tmp_path):
+    lens = "format = 1\nwidth = 640\nheight = 512\nfx = 1500\nfy = 1500\ncx = 320\ncy = 256\n"
+    (tmp_path / "lens.toml").write_text(lens)
+    with ExitStack() as held:
+        _, log = map(held.enter_context, map(open, os.pipe(), ("rb", "wb")))
+        os.write(log.fileno(), bytes(fcntl.fcntl(log, fcntl.F_GETPIPE_SZ)))
+        tables = held.enter_context(payload(tmp_path, ["nose"]))[1]
+        tables = re.sub("hfov_deg.*", 'calibration = "lens.toml"', tables)
+        (tmp_path / "config.toml").write_text(f'{tables}[publish]\nbind = "ipc://{tmp_path}/pub"\n')
+        client = held.enter_context(Client(f"ipc://{tmp_path}/pub", stale_after_s=10))
+        process = held.enter_context(subprocess.Popen([AIRWATCH, "run"], cwd=tmp_path, stderr=log))
+        held.callback(process.kill)
+        daemon = Daemon(process, client, Path(os.devnull))
+        (nose,) = daemon.wait_for(
+            Health, lambda h: h.sensors[0].counters.get("engine_errors", 0) > 25
+        ).sensors
+        assert nose.state == "blind" and "640x512" in nose.reason and "engine_restarts" not in nose.counters
+        process.terminate()
+        assert process.wait(PATIENCE_S) == 0
 
 
 def test_a_wrap_of_the_ins_clock_and_steps_of_the_wall_clock_change_only_the_published_offset(tmp_path):
