@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 MAX_WAITING_OBSERVATIONS = 1024
 MAX_ENGINE_RESTARTS = 3
 _STUCK_NS = 2 * SECOND
+_LONGEST_REST_NS = SECOND // 4  # or it would seem to have stalled
 _CATCH_UP = 64  # observations fused between two snapshots when fusion is behind
 
 
@@ -146,7 +147,7 @@ class EngineWorker:
 
     def _consume(self, engine: Engine, ring: RingReader, retired: threading.Event) -> None:
         read = ring.read_newest if self._inlet.channel.kind.newest_only else ring.read_next
-        observed_seq = -2
+        observed_seq, rested_ns = -2, 0
         while not retired.is_set():
             self._inlet.written.clear()
             missed = ring.missed
@@ -158,11 +159,14 @@ class EngineWorker:
             skipped, waiting = ring.missed - missed, self._inlet.ring.written - sample.seq - 1
             self._inlet.lose(skipped)
             self._monitor.taken(now_ns(), skipped, waiting)
-            if self._monitor.shed == "all" or (self._monitor.shed and sample.seq == observed_seq + 1):
+            began_ns = now_ns()
+            resting = sample.seq == observed_seq + 1 or began_ns < rested_ns
+            if self._monitor.shed == "all" or (self._monitor.shed and resting):
                 self._monitor.counters["shed"] += 1
             else:
                 self._observe(engine, sample, retired)
-                observed_seq = sample.seq
+                # At half, it rests as long as it worked: a slow engine skips every second frame anyway.
+                observed_seq, rested_ns = sample.seq, now_ns() + min(now_ns() - began_ns, _LONGEST_REST_NS)
             self._done = max(self._done, sample.seq + 1)
 
     def _observe(self, engine: Engine, sample: Sample, retired: threading.Event) -> None:
