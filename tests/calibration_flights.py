@@ -50,6 +50,7 @@ class Sortie:
     lie_deg: float = 1.5
     gnss_heights: bool = True
     barometer: bool = True
+    vibration_rad: float = 1e-4  # between the camera and the INS
     knock: tuple = (math.inf, (0, 0, 0))  # when the mount moves, and by how many degrees
 
     def __post_init__(self):
@@ -96,7 +97,9 @@ class Sortie:
 
     def ins(self, t_s):
         knots = np.arange(len(self._wander)) * 30 - 11
-        error = [np.interp(t_s, knots, axis) for axis in self._wander.T] + self.rng.normal(0, 1e-4, 3)
+        error = [np.interp(t_s, knots, axis) for axis in self._wander.T] + self.rng.normal(
+            0, self.vibration_rad, 3
+        )
         roll, pitch, yaw = euler_from_rotation(rotation_from_vector(error) @ self.flight(t_s).ned_from_body)
         tilt_sigma, _, yaw_sigma = np.radians(INS_SIGMA_DEG).tolist()
         state = self.world.ownship(t_s)

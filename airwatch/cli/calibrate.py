@@ -1,3 +1,4 @@
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -76,7 +77,7 @@ def mount(
     recording: Path,
     /,
     *,
-    camera: str | None = None,
+    sensor: str | None = None,
     out: Path = Path("mount.toml"),
     replace: Replace = False,
     json: Json = False,
@@ -87,15 +88,15 @@ def mount(
     ----------
     recording
         A flight with the horizon and ADS-B aircraft in view. It needs no pixels.
-    camera
-        Its name, if the flight had several.
+    sensor
+        The camera's name, if the flight had several.
     out
         The file for the camera's `mount` key.
     """
     from airwatch.lab.calibration.mount import calibrate_mount
 
     _check_free(out, replace, [recording])
-    report = calibrate_mount(recording, camera)
+    report = calibrate_mount(recording, sensor)
     if report.verdict != "failed":
         _save(report.mount(), out, replace)
     figures = msgspec.to_builtins(report)
@@ -127,6 +128,8 @@ def _pictures(inputs: list[Path], settings: "CameraSettings") -> Iterator["Array
 def _check_free(out: Path, replace: bool, inputs: list[Path]) -> None:
     if out.is_dir() or not out.parent.is_dir() or out.resolve() in [path.resolve() for path in inputs]:
         raise InputError(f"{out} is a folder, an input, or in no folder; give another --out.")
+    if not os.access(out.parent, os.W_OK):
+        raise InputError(f"This user cannot write in {out.parent}; give another --out.")
     if out.exists() and not replace:
         raise InputError(f"{out} exists already; give another --out, or --replace to write over it.")
 

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import tomllib
 
 import cv2
@@ -136,3 +138,15 @@ def test_a_wide_lens_is_undone_out_to_its_corners():
     camera = lens(640, 512, 420, -0.33, 0.12, 0, 0, -0.012).camera()
     corners = np.array([(0, 0), (640, 0), (0, 512), (640, 512)])
     assert camera.pixels(camera.directions_body(corners)) == pytest.approx(corners, abs=0.01)
+
+
+def test_a_kill_while_saving_leaves_the_old_calibration_whole(tmp_path):
+    (out := tmp_path / "lens.toml").write_text("the old one")
+    script = (
+        "import os, pathlib, sys; from airwatch.cli.calibrate import _save\n"
+        "from airwatch.core.settings.camera import MountFile\n"
+        "os.fsync = lambda _: os.kill(os.getpid(), 9)\n"
+        "_save(MountFile(format=1, roll_deg=2.0), pathlib.Path(sys.argv[1]), replace=True)"
+    )
+    assert subprocess.run([sys.executable, "-c", script, out], check=False).returncode == -9
+    assert out.read_text() == "the old one"

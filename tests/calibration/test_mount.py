@@ -93,6 +93,10 @@ def test_another_fault_is_named(conditions, verdict, words):
     assert words in report.advice[0]
 
 
+def test_a_loose_mount_is_never_good():
+    assert calibrate(vibration_rad=0.03).verdict != "good"
+
+
 def test_a_flight_without_an_ins_or_a_picture_is_refused():
     rows = list(Sortie(seconds=2).observations())
     for missing, words in (("ins", "from an INS"), ("nose", "saw nothing")):
@@ -145,7 +149,7 @@ def test_a_rendered_flight_through_the_daemon_gives_its_mounting(tmp_path):
     assert any("nose may have moved on its mount" in words for words in warnings)
     saved = (out := tmp_path / "m.toml").read_bytes()
     assert_refused(airwatch("calibrate", "mount", flight, "--out", out), "exists already", "--replace")
-    assert_refused(airwatch("calibrate", "mount", flight, "--camera", "ins", cwd=tmp_path), "it has: nose")
+    assert_refused(airwatch("calibrate", "mount", flight, "--sensor", "ins", cwd=tmp_path), "it has: nose")
     assert out.read_bytes() == saved
 
 

@@ -12,6 +12,8 @@ from airwatch.core.arrays import Floats
 from airwatch.core.errors import InputError
 from airwatch.core.recording.reader import Recording
 from airwatch.core.settings.camera import MountFile
+from airwatch.core.settings.detector import DetectorSettings
+from airwatch.daemon.recorded import flight_config
 from airwatch.lab.calibration.boresight import fit_boresight
 from airwatch.lab.calibration.flight import MAX_SHIFT_S, Evidence, gather
 
@@ -57,18 +59,21 @@ class MountReport(Struct, kw_only=True):
 
 def calibrate_mount(path: Path, name: str | None) -> MountReport:
     recording = Recording(path)
-    sensors = recording.flight.config["sensors"]
-    cameras = [sensor for sensor, table in sensors.items() if "mount_sigma_deg" in table and "field" in table]
-    name = cameras[0] if name is None and len(cameras) == 1 else name
+    with flight_config(recording.flight, path) as config:
+        sensors = config.sensors
+    # A smoke sensor finds neither horizons nor aircraft.
+    cameras = {sensor: s for sensor, s in sensors.items() if isinstance(s, DetectorSettings)}
+    name = next(iter(cameras)) if name is None and len(cameras) == 1 else name
     if name is None or name not in cameras:
-        raise InputError(f"Name one camera of {path} with --camera; it has: {', '.join(cameras) or 'none'}.")
-    if sensors[name].get("gimbal"):
+        raise InputError(f"Name one camera of {path} with --sensor; it has: {', '.join(cameras) or 'none'}.")
+    if cameras[name].gimbal:
         raise InputError(f"Camera {name} rides on a gimbal; only a camera that is fixed can be calibrated.")
-    ins_names = [sensor for sensor, table in sensors.items() if table["kind"] == "ins"]
+    ins_names = [sensor for sensor, settings in sensors.items() if settings.kind == "ins"]
     evidence = gather(((seen.sensor, seen.observation) for seen in recording.observations()), name, ins_names)
-    report = judge(evidence, name, sensors[name]["latency_s"])
+    report = judge(evidence, name, cameras[name].latency_s)
     if recording.damaged:
         report.advice.append("Part of the recording is damaged, and was passed over.")
+        report.verdict = "partial" if report.verdict == "good" else report.verdict
     return report
 
 
@@ -94,6 +99,8 @@ def judge(evidence: Evidence, name: str, flown_latency_s: float) -> MountReport:
         )
     ):
         faults.append("The horizon does not follow the INS: check that the mount is rigid, and fly higher.")
+    elif (residuals_deg[1] or 0) > _WORST_RESIDUAL_DEG:
+        faults.append("The aircraft do not follow the INS: check that the mount is rigid.")
     elif _changes_in_flight(evidence):
         faults.append(
             "Parts of the flight disagree, as if the camera had moved: fix it firmly, and fly again."
@@ -105,6 +112,8 @@ def judge(evidence: Evidence, name: str, flown_latency_s: float) -> MountReport:
         estimates[key] = Estimate(measured, round(float(sigma), 4), round(float(before), 4))
         if measured is None and not faults:
             advice.append(f"This flight does not show {key.partition('_')[0]}: {_FLY[key]}.")
+    if not faults and (residuals_deg[0] or 0) > _WORST_RESIDUAL_DEG:
+        advice.append("The horizon fits badly: check that the mount is rigid, or fly over flatter land.")
     latency = estimates["latency_s"]
     if latency.value is not None and latency.value < 0:
         if -latency.value > 2 * latency.sigma:
