@@ -10,7 +10,7 @@ from airwatch.core.arrays import Array, Floats32, kernel
 from airwatch.core.clock import SECOND
 from airwatch.core.errors import InputError
 from airwatch.core.files import read_numpy
-from airwatch.core.ranging import DepthLens, new_depth_sample
+from airwatch.core.ranging import DepthLens, depth_sample_bytes, new_depth_sample
 from airwatch.core.samples import Sample
 from airwatch.core.settings.ranging import DepthSourceSettings
 from airwatch.drivers.base import FileSource, Source, is_device
@@ -45,7 +45,9 @@ def open_depth(settings: DepthSourceSettings) -> Source:
     if path:
         raise InputError(f"The stereo camera {path} needs `calibration`; give its SN<serial>.conf.")
     width, height = eye_size(settings.resolution)
-    return RingSource(settings.source, 4 * width * (height + 1), period_ns, DepthConverter(settings).convert)
+    return RingSource(
+        settings.source, depth_sample_bytes(width, height), period_ns, DepthConverter(settings).convert
+    )
 
 
 class DepthConverter:

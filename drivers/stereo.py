@@ -14,7 +14,7 @@ import numpy as np
 from airwatch.core.arrays import Array, Floats32
 from airwatch.core.clock import SECOND, now_ns
 from airwatch.core.observations.base import Cue
-from airwatch.core.ranging import DepthLens, new_depth_sample
+from airwatch.core.ranging import NEAREST_MATCH_M, DepthLens, depth_sample_bytes, new_depth_sample
 from airwatch.core.settings.ranging import DepthSourceSettings
 from airwatch.core.settings.thermal import ThermalSettings
 from airwatch.drivers.base import DeviceSource, Link, run_blocking
@@ -22,7 +22,6 @@ from airwatch.drivers.camera import open_camera
 from airwatch.drivers.stereo_calibration import Rectifier, eye_size
 
 _LEAST_TEXTURE = 12  # Sobel's answer to 1.5 grey levels a pixel
-_NEAREST_M = 1.3  # the search range, and so the time taken, grows as this shrinks
 
 
 class StereoMatcher:
@@ -59,7 +58,7 @@ class StereoDepth:
         self._rectifier = Rectifier(calibration, size)
         lens = self._rectifier.lens
         self._matcher = StereoMatcher(
-            lens, 16 * min(math.ceil(lens.fx * lens.baseline_m / _NEAREST_M / 16), size[0] // 64)
+            lens, 16 * min(math.ceil(lens.fx * lens.baseline_m / NEAREST_MATCH_M / 16), size[0] // 64)
         )
 
     def sample(self, pair: Array) -> Floats32:
@@ -81,7 +80,7 @@ class StereoCamera(DeviceSource):
         )
         assert isinstance(camera, DeviceSource)
         self._camera = camera
-        self.slot_bytes, self.period_ns = 4 * width * (height + 1), round(SECOND / settings.rate_hz)
+        self.slot_bytes, self.period_ns = depth_sample_bytes(width, height), round(SECOND / settings.rate_hz)
 
     async def read(self, link: Link) -> None:
         pairs = _NewestPair(link)

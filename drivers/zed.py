@@ -18,6 +18,7 @@ from pathlib import Path
 from airwatch.core.clock import SECOND, now_ns, utc_offset_ns
 from airwatch.core.errors import DeviceError, InputError
 from airwatch.core.files import check_readable
+from airwatch.core.ranging import depth_sample_bytes
 from airwatch.core.ring import RingReader, ring_path
 from airwatch.core.samples import Sample
 from airwatch.core.settings.ranging import DepthSourceSettings
@@ -41,7 +42,7 @@ class ZedCamera(DeviceSource):
             )
         width, height = ZED_SIZES[settings.resolution]
         self._settings, self.opening_ns = settings, _opening_ns(settings)
-        self.slot_bytes, self.period_ns = 4 * width * (height + 1), round(SECOND / settings.rate_hz)
+        self.slot_bytes, self.period_ns = depth_sample_bytes(width, height), round(SECOND / settings.rate_hz)
 
     async def read(self, link: Link) -> None:
         await run_blocking(partial(self._relay, link), "zed")

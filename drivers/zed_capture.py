@@ -17,6 +17,7 @@ from airwatch.core.ring import RingWriter
 _PR_SET_PDEATHSIG = 1
 _RESOLUTIONS = {"2K": "HD2K", "FHD": "HD1080", "HD": "HD720", "VGA": "VGA"}
 _MAX_DEPTH_M = 40.0
+_TOO_NEAR_M = 0.05  # for the SDK's -inf. As no measurement, whatever covers the lens would pass for open sky
 
 
 def main(ring_name: str, source: str, resolution: str, depth_mode: str, rate_hz: str) -> None:
@@ -80,7 +81,8 @@ def _serve(sl: Any, camera: Any, ring_name: str, say: Callable[[object], None]) 
             if status != sl.ERROR_CODE.SUCCESS:
                 raise DeviceError(f"The ZED gave no depth ({status}); check its cable and power.")
             depth_m[...] = measure.get_data()
-            depth_m[np.isinf(depth_m)] = np.nan  # too near or too far
+            depth_m[depth_m == np.inf] = np.nan  # too far
+            depth_m[depth_m == -np.inf] = _TOO_NEAR_M
             ring.write(camera.get_timestamp(sl.TIME_REFERENCE.IMAGE).get_nanoseconds(), data)
             say("frame")
     return None

@@ -15,6 +15,8 @@ from airwatch.core.arrays import Floats32
 from airwatch.core.errors import InputError
 
 MAX_SCAN_POINTS = 600_000  # a 128-beam scan of 2048 columns has 262,144
+NEAREST_MATCH_M = 1.3  # of our own stereo matcher, whose search, and so its time, grows as this shrinks
+FLIP = np.array([1, -1, -1], np.float32)  # between forward-right-down and a scan's forward-left-up
 
 
 class DepthLens(NamedTuple):
@@ -34,6 +36,10 @@ class DepthLens(NamedTuple):
                 f"The intrinsics {', '.join(f'{value:g}' for value in self[:4])} do not fit the {width}x{height} "
                 f"image of {origin}; give fx, fy, cx, cy in its pixels."
             )
+
+
+def depth_sample_bytes(width: int, height: int) -> int:
+    return 4 * width * (height + 1)
 
 
 def new_depth_sample(height: int, width: int, lens: DepthLens) -> tuple[Floats32, Floats32]:

@@ -8,9 +8,8 @@ import numpy as np
 from numpy.random import Generator
 
 from airwatch.core.arrays import Array, Floats, Floats32
+from airwatch.core.ranging import FLIP
 from airwatch.sim.solids import CENTRE, cast, corners
-
-FLIP = np.array([1, -1, -1], np.float32)  # between forward-right-down and a scan's forward-left-up
 
 
 @dataclass(frozen=True)

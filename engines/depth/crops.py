@@ -18,9 +18,8 @@ from airwatch.engines.depth.islands import (
 )
 
 SIDE = 24
-PLANES = (
-    5  # the island, its relief, and the rest: level with it, behind it, and in front (or -1, out of view)
-)
+# The island, its relief, and the rest: level with it, behind it, and in front (or -1, out of view).
+PLANES = 5
 VIEW_SIZE = PLANES * SIDE * SIDE
 MEASURES = 16
 INPUT_SIZE = 2 * VIEW_SIZE + MEASURES  # every value lies from -1 to 1

@@ -12,7 +12,7 @@ from airwatch.core.messages.detections import Point
 from airwatch.core.observations.base import Cue
 from airwatch.core.observations.points import Volume
 from airwatch.core.observations.ranging import RangeObservation, Sighting
-from airwatch.core.ranging import DepthLens, new_depth_sample, split_depth_sample
+from airwatch.core.ranging import FLIP, NEAREST_MATCH_M, DepthLens, new_depth_sample, split_depth_sample
 from airwatch.core.samples import Sample
 from airwatch.core.settings.depth import DepthSettings, LidarSettings
 from airwatch.core.settings.inference import InferenceSettings
@@ -31,14 +31,13 @@ _State = Literal["ok", "degraded", "blind"]
 _EVIDENCE = 0.002  # the share of cells with a measurement that shows a sensor to be working
 _IMPLAUSIBLE_M = np.float32(300)  # for the nearest thing that a sensor measures
 _MOST_WILD = 0.1  # random bits give 0.4
-_FLIP = np.array([1, -1, -1])  # between forward-right-down and a scan's forward-left-up
 
 
 class RangeEngine(Engine, Generic[_Image]):
     def __init__(
         self, settings: DepthSettings | LidarSettings, inference: InferenceSettings, example: Array
     ) -> None:
-        self._settings = settings
+        self._settings, self._nearest_m = settings, settings.airframe_m
         self._model = load_model("depth", settings.model, inference)
         self.backend = self._model.backend
         self._mount_rad = as_vector(np.radians([settings.roll_deg, settings.pitch_deg, settings.yaw_deg]))
@@ -51,7 +50,7 @@ class RangeEngine(Engine, Generic[_Image]):
     def _image(self, data: Floats32, cue: Cue) -> _Image: ...
 
     @abstractmethod
-    def _sector(self, image: _Image) -> Sector: ...
+    def _sector(self, data: Floats32, image: _Image) -> Sector: ...
 
     @abstractmethod
     def _as_sensed(self, image: _Image, drone: Drone) -> Sighting: ...
@@ -68,9 +67,9 @@ class RangeEngine(Engine, Generic[_Image]):
         self._counters["seeds_skipped"] += found.seeds_skipped
         if found.drones:  # nothing shows better that it works
             state, reason = "ok", None
-        if found.unverified or found.seeds_skipped:
+        if not found.complete or _is_noise(image):
             state, reason = "degraded", "too much clutter to examine it all, so a drone may be missed"
-        sector = self._sector(image)
+        sector = self._sector(sample.data, image)
         return RangeObservation(
             t_ns=sample.t_ns,
             frame=sample.seq,
@@ -78,7 +77,10 @@ class RangeEngine(Engine, Generic[_Image]):
             reason=reason,
             counters=dict(self._counters),
             volume=Volume(
-                min_range_m=self._settings.airframe_m, mount_rad=self._mount_rad, **sector._asdict()
+                range_m=image.useful_m,
+                min_range_m=self._nearest_m,
+                mount_rad=self._mount_rad,
+                **sector._asdict(),
             ),
             points=[self._point(image, drone) for drone in found.drones],
             sightings=[self._as_sensed(image, drone) for drone in found.drones],
@@ -101,7 +103,7 @@ class RangeEngine(Engine, Generic[_Image]):
             if (image.metres == OUT_OF_VIEW).any():
                 return "blind", "everything is within `airframe_m`: covered, or in too small a unit"
             return "blind", "no measurement at all: covered, failed, or facing only open sky"
-        if previous is not None and _same(previous, self._previous):
+        if previous is not None and _same_bits(previous, self._previous):
             return "blind", "frozen: the same sample again"
         if share < _EVIDENCE:
             return "degraded", "almost no measurement: covered, or facing open sky"
@@ -127,11 +129,13 @@ class DepthEngine(RangeEngine[DepthImage]):
         depth_m[...] = np.nan
         depth_m[20:24, 28:38] = 5
         super().__init__(settings, inference, example)
+        if settings.calibration:
+            self._nearest_m = max(self._nearest_m, NEAREST_MATCH_M)
 
     def _image(self, data: Floats32, cue: Cue) -> DepthImage:
         return from_depth_map(*split_depth_sample(data), self._settings.airframe_m)
 
-    def _sector(self, image: DepthImage) -> Sector:
+    def _sector(self, data: Floats32, image: DepthImage) -> Sector:
         return map_sector(image)
 
     def _as_sensed(self, image: DepthImage, drone: Drone) -> Sighting:
@@ -142,7 +146,7 @@ class DepthEngine(RangeEngine[DepthImage]):
 
 class LidarEngine(RangeEngine[ScanImage]):
     def __init__(self, settings: LidarSettings, inference: InferenceSettings) -> None:
-        self._field = ScanField()
+        self._field = ScanField(settings.airframe_m)
         example = np.array([(15, 0.05 * y, 0.1 * z, 0) for y in range(9) for z in range(2)], np.float32)
         super().__init__(settings, inference, example)
 
@@ -152,17 +156,25 @@ class LidarEngine(RangeEngine[ScanImage]):
             motion_body[0] = own.rate_body_radps or 0
             if own.velocity_ned_mps and (attitude := ned_from_body(own)) is not None:
                 motion_body[1] = own.velocity_ned_mps @ attitude
-        return from_scan(data, self._settings.airframe_m, motion_body @ self._body_from_sensor * _FLIP)
+        return from_scan(data, self._settings.airframe_m, motion_body @ self._body_from_sensor * FLIP)
 
-    def _sector(self, image: ScanImage) -> Sector:
-        return self._field.sector(image)
+    def _sector(self, data: Floats32, image: ScanImage) -> Sector:
+        return self._field.sector(data, image)
 
     def _as_sensed(self, image: ScanImage, drone: Drone) -> Sighting:
-        return Sighting(box=_box(drone.edges), position_m=as_vector(drone.position_m * _FLIP))
+        return Sighting(box=_box(drone.edges), position_m=as_vector(drone.position_m * FLIP))
 
 
 def _measured(metres: Floats32, within_m: np.float32) -> Array:
     return (metres > OUT_OF_VIEW) & (metres < within_m)
+
+
+def _is_noise(image: RangeImage) -> bool:
+    """Most neighbours lie at unrelated ranges, so that no drone could stand apart from them."""
+    left, right = image.metres[::8, :-1:3], image.metres[::8, 1::3]
+    pairs = _measured(left, NO_MEASUREMENT) & _measured(right, NO_MEASUREMENT)
+    unrelated = np.count_nonzero(pairs & (abs(left - right) > 0.25 * left))
+    return bool(unrelated > max(np.count_nonzero(pairs) / 2, 50))
 
 
 def _wild_share(data: Floats32) -> float:
@@ -171,7 +183,7 @@ def _wild_share(data: Floats32) -> float:
     return np.count_nonzero((some > 1e7) & (some < 1e37)) / max(some.size, 1)
 
 
-def _same(a: Array, b: Array) -> bool:
+def _same_bits(a: Array, b: Array) -> bool:
     return a.shape == b.shape and np.array_equal(a[::16], b[::16]) and np.array_equal(a, b)
 
 

@@ -9,7 +9,7 @@ from airwatch.core.settings.depth import Locate
 from airwatch.engines.backends import Model
 from airwatch.engines.depth.crops import INPUT_SIZE, describe
 from airwatch.engines.depth.image import RangeImage
-from airwatch.engines.depth.islands import CROWDING, RANGE, find_islands
+from airwatch.engines.depth.islands import CROWDING, RANGE, Islands, find_islands
 from airwatch.engines.depth.locate import locate
 from airwatch.engines.depth.priors import doubts, edge_doubt
 
@@ -17,7 +17,7 @@ BATCH = 16
 MAX_VERIFIED = 4 * BATCH  # islands in each sample
 OUTPUTS = 5  # a logit, and how far to move each edge
 
-_CLEAR = 0.005  # crowding below which an unverified island is worth counting
+_CLEAR = 0.005  # the crowding below which an island is in clear air, as a drone is
 _SAME_DRONE_M = 0.45
 
 
@@ -32,6 +32,7 @@ class Found(NamedTuple):
     drones: list[Drone]  # best first
     unverified: int
     seeds_skipped: int
+    complete: bool  # none of those two kinds lies within the image's `useful_m`
 
 
 def edge_units(table: Floats32) -> Floats32:
@@ -41,7 +42,7 @@ def edge_units(table: Floats32) -> Floats32:
 
 
 def find_drones(image: RangeImage, model: Model, min_score: float, method: Locate = "island") -> Found:
-    islands = find_islands(image)
+    islands = _near_and_clear_first(find_islands(image), image.useful_m)
     table = islands.table[:MAX_VERIFIED]
     batch, output = np.zeros((BATCH, INPUT_SIZE), np.float32), np.zeros((MAX_VERIFIED, OUTPUTS))
     for start in range(0, len(table), BATCH):
@@ -62,17 +63,29 @@ def find_drones(image: RangeImage, model: Model, min_score: float, method: Locat
         width_m = float((right - left) * image.across_rad[int(top + bottom) // 2] * table[row, RANGE])
         position_m = locate(image, edges[row], members, method)
         drone = Drone(edges[row], score, position_m, width_m)
-        if not any(_same(image, drone, other) for other in drones):
+        if not any(_is_same_drone(image, drone, other) for other in drones):
             drones.append(drone)
-    unverified = int(np.count_nonzero(islands.table[MAX_VERIFIED:, CROWDING] < _CLEAR))
-    return Found(sorted(drones, key=lambda drone: -drone.score), unverified, islands.seeds_skipped)
+    drones.sort(key=lambda drone: -drone.score)
+    rest = islands.table[MAX_VERIFIED:]
+    unverified_m, skipped_m = rest[rest[:, CROWDING] < _CLEAR, RANGE], islands.skipped_m
+    complete = bool((unverified_m > image.useful_m).all() and (skipped_m > image.useful_m).all())
+    return Found(drones, len(unverified_m), len(skipped_m), complete)
+
+
+def _near_and_clear_first(islands: Islands, useful_m: float) -> Islands:
+    """The last batch goes first to the islands that the claim of an empty volume rests on."""
+    table = islands.table
+    first = (table[:, CROWDING] < _CLEAR) & (table[:, RANGE] <= useful_m)
+    first[: MAX_VERIFIED - BATCH] = True
+    order = np.argsort(~first, kind="stable")
+    return islands._replace(table=table[order], seeds=islands.seeds[order])
 
 
 def _chance(log_odds: Floats) -> Floats:
     return 0.5 + 0.5 * np.tanh(log_odds / 2)
 
 
-def _same(image: RangeImage, drone: Drone, better: Drone) -> bool:
+def _is_same_drone(image: RangeImage, drone: Drone, better: Drone) -> bool:
     """Two parts of one drone, or its two copies at the seam of a scan."""
     range_m = np.linalg.norm(better.position_m)
     apart_m = drone.position_m - better.position_m

@@ -20,6 +20,7 @@ class RangeImage(ABC):
     down_rad: float  # its height
     link_m: tuple[float, float, float]  # a + b z + c z^2: the largest step within one surface at range z
     reach_m: float  # nothing farther is examined
+    useful_m: float  # how far a half-metre drone is seen, and so how far the search is claimed to reach
     period: int = 0  # columns in a whole turn, if the image goes all the way round
     spacing: tuple[int, int] = (1, 1)  # columns and rows that one measurement fills
 

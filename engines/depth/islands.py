@@ -29,7 +29,7 @@ class Islands(NamedTuple):
     seeds: Array  # each one's number in `island_of_run`
     runs: Array  # for each cell, the horizontal run that it is part of
     island_of_run: Array
-    seeds_skipped: int
+    skipped_m: Floats32  # the ranges of the pieces beyond `MAX_SEEDS`
 
     def members(self, index: int) -> tuple[Array, Array]:
         """Rows and columns of one island's cells."""
@@ -47,9 +47,11 @@ def find_islands(image: RangeImage) -> Islands:
     parent, pieces, area = parent[:count], pieces[:count], np.empty(count, np.float32)
     _measure(parent, pieces, image.across_rad, image.down_rad, area)
     seeds = np.flatnonzero(area > _SMALLEST_M2)
-    skipped = len(seeds) - MAX_SEEDS
-    if skipped > 0:  # by area alone, distant leaves would crowd out the thin arms of a drone close by
-        seeds = seeds[np.argsort(pieces[seeds, RANGE], kind="stable")[:MAX_SEEDS]]
+    if (
+        len(seeds) > MAX_SEEDS
+    ):  # by area alone, distant leaves would crowd out the thin arms of a drone close by
+        seeds = seeds[np.argsort(pieces[seeds, RANGE], kind="stable")]
+    seeds, skipped_m = seeds[:MAX_SEEDS], pieces[seeds[MAX_SEEDS:], RANGE]
     seeds = seeds[np.argsort(-area[seeds], kind="stable")]
     owner = np.where(area > 0, np.int32(0), np.int32(-1))  # 0: small, and still free
     table = np.zeros((len(seeds), 9), np.float32)
@@ -59,7 +61,7 @@ def find_islands(image: RangeImage) -> Islands:
     kept = np.flatnonzero((table[:, CELLS] > 1) & (table[:, CROWDING] < _MOST_CROWDING) & ~repeated)
     table, seeds = table[kept], seeds[kept]
     order = np.argsort(-_promise(image, table), kind="stable")
-    return Islands(table[order], seeds[order], runs, owner[parent], max(skipped, 0))
+    return Islands(table[order], seeds[order], runs, owner[parent], skipped_m)
 
 
 def _promise(image: RangeImage, table: Floats32) -> Floats32:

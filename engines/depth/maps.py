@@ -11,7 +11,7 @@ from airwatch.engines.depth.image import NO_MEASUREMENT, OUT_OF_VIEW, RangeImage
 _HALVE_FROM_PIXELS = 500_000
 _DISPARITY_SIGMA_PX = 0.25
 _LINK_DISPARITY_PX = 0.27
-_LEAST_DISPARITY_PX = 3.0
+_LEAST_DISPARITY_PX, _USEFUL_DISPARITY_PX = 3.0, 8.0
 _REACH_M = 25.0
 
 
@@ -46,6 +46,7 @@ def from_depth_map(depth_m: Floats32, lens: DepthLens, airframe_m: float, stride
         down_rad=stride / lens.fy,
         link_m=(0.05, 2 * stride / lens.fx, _LINK_DISPARITY_PX / disparity_m),
         reach_m=min(disparity_m / _LEAST_DISPARITY_PX, _REACH_M),
+        useful_m=min(disparity_m / _USEFUL_DISPARITY_PX, _REACH_M),
         lens=lens,
         stride=stride,
     )

@@ -21,6 +21,7 @@ _ROWS = COLUMNS // 2
 _MAX_FILL = (2, 4)  # columns and rows to each side: for beams up to 1.8 and 3.2 degrees apart
 _RANGE_SIGMA_M = 0.03
 _REACH_M = 40.0
+_DRONE_HEIGHT_M = 0.15
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,6 +57,7 @@ def from_scan(scan: Floats32, airframe_m: float, motion: Array | None = None) ->
     fill_x = _fill_reach(sparse[::5], 0.5, _MAX_FILL[0])
     rows = _filled(sparse, 1, fill_x)
     fill_y = _fill_reach(rows[:, ::16].T, 0.85, _MAX_FILL[1])
+    spacing = (2 * fill_x + 1, 2 * fill_y + 1)
     top_rad = math.pi / 2 - first * CELL_RAD
     elevations = top_rad - (np.arange(len(rows)) + 0.5) * CELL_RAD
     return ScanImage(
@@ -64,8 +66,9 @@ def from_scan(scan: Floats32, airframe_m: float, motion: Array | None = None) ->
         down_rad=CELL_RAD,
         link_m=(0.15, 0.015, 0.0),
         reach_m=_REACH_M,
+        useful_m=_DRONE_HEIGHT_M / (max(spacing) * CELL_RAD),  # the thesis's equation 5.10
         period=COLUMNS,
-        spacing=(2 * fill_x + 1, 2 * fill_y + 1),
+        spacing=spacing,
         top_rad=top_rad,
     )
 

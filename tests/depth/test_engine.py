@@ -1,6 +1,7 @@
 """The engines, on scenes whose truth is known."""
 
 import math
+from pathlib import Path
 from typing import get_args
 
 import numpy as np
@@ -9,18 +10,21 @@ import pytest
 from airwatch.core.geometry import direction_from_angles, rotation_from_euler, rotation_from_vector
 from airwatch.core.messages import OwnshipState
 from airwatch.core.observations.base import Cue
-from airwatch.core.ranging import new_depth_sample
+from airwatch.core.ranging import FLIP, new_depth_sample
 from airwatch.core.samples import Sample
 from airwatch.core.settings.depth import DepthSettings, LidarSettings, Locate
 from airwatch.core.settings.inference import InferenceSettings
 from airwatch.drivers.stereo import StereoMatcher
 from airwatch.engines.depth.engine import DepthEngine, LidarEngine
+from airwatch.engines.depth.finder import MAX_VERIFIED
 from airwatch.engines.depth.islands import RANGE, find_islands
 from airwatch.engines.depth.scans import CELL_RAD, COLUMNS, MARGIN, from_scan
+from airwatch.lab.depth.backgrounds import lidar_recordings, read_scans
 from airwatch.sim.drones import make_drone
-from airwatch.sim.lidar import FLIP, LIDARS, Lidar, measure
+from airwatch.sim.lidar import LIDARS, Lidar, measure
 from airwatch.sim.solids import BOX, moved, rods, upright
 from airwatch.sim.stereo import StereoRig, expose
+from support import real_data
 
 RIG = StereoRig.centred(640, 360, 700)
 PAINT = (110, 30, 0.2)
@@ -207,7 +211,7 @@ def test_any_point_comes_back_from_its_cell():
 def test_noise_of_any_shape_is_survived_within_the_bounds(shape):
     rng = np.random.default_rng(0)
     seen = depth_engine().observe(depth_sample(np.exp(rng.uniform(-2, 5, shape))), Cue())
-    assert seen.state == ("degraded" if shape == (721, 1281) else "ok")  # only that one passes the bounds
+    assert seen.state == ("ok" if shape == (8, 8) else "degraded")  # too few to tell from a scene
     assert seen.points == []
     wild = (rng.standard_cauchy((shape[0] * 100, 4)) ** 3).astype(np.float32)
     wild[0] = 3e38
@@ -217,15 +221,60 @@ def test_noise_of_any_shape_is_survived_within_the_bounds(shape):
     )
 
 
-def test_distant_clutter_does_not_crowd_out_a_thin_thing_close_by():
+def leaves(count, near_m, far_m):
     rng = np.random.default_rng(0)
-    leaves = rng.normal(size=(9000, 3)) * (1, 1, 0.3)
-    leaves *= rng.uniform(20, 38, (9000, 1)) / np.linalg.norm(leaves, axis=1, keepdims=True)
-    arm = np.column_stack([np.full(40, 2.0), np.linspace(-0.15, 0.15, 40), np.zeros(40)])
-    engine = LidarEngine(LidarSettings(source="simulated"), InferenceSettings())
-    scan = np.pad(np.concatenate([leaves, arm]), ((0, 0), (0, 1))).astype(np.float32)
-    islands = find_islands(engine._image(scan, Cue()))
-    assert islands.seeds_skipped > 0
-    seen = engine.observe(Sample(0, scan), Cue())
-    assert (seen.state, "clutter" in seen.reason) == ("degraded", True)
+    points = rng.normal(size=(count, 3)) * (1, 1, 0.3)
+    points *= rng.uniform(near_m, far_m, (count, 1)) / np.linalg.norm(points, axis=1, keepdims=True)
+    return np.pad(points, ((0, 0), (0, 1))).astype(np.float32)
+
+
+def test_distant_clutter_does_not_crowd_out_a_thin_thing_close_by():
+    arm = np.array([(2, y, 0, 0) for y in np.linspace(-0.15, 0.15, 40)], np.float32)
+    islands = find_islands(from_scan(np.concatenate([leaves(9000, 20, 38), arm]), 0.6))
+    assert len(islands.skipped_m) > 0
     assert islands.table[:, RANGE].min() == pytest.approx(2.0, abs=0.05)
+
+
+def test_clutter_that_goes_unexamined_degrades_only_within_the_range_that_is_claimed():
+    far = lidar_engine().observe(Sample(0, leaves(9000, 20, 38)), Cue())
+    assert (far.state, far.volume.range_m < 20, far.counters["seeds_skipped"] > 0) == ("ok", True, True)
+    grid = np.mgrid[-2:2.1:0.8, -2:2.1:0.8, -1.6:1.7:0.8, :1].reshape(4, -1).T.astype(np.float32)
+    near = lidar_engine().observe(Sample(0, np.vstack([leaves(9000, 20, 38), grid])), Cue())
+    assert (near.state, "clutter" in near.reason) == ("degraded", True)
+
+
+def test_a_near_speck_in_clear_air_is_verified_however_many_distant_things_rank_higher():
+    directions = [direction_from_angles(a, e) for a in np.arange(-3, 3, 0.1) for e in (-0.3, 0, 0.3)]
+    things = [upright(BOX, 26 * direction, (0.4, 0.4, 0.17), PAINT) for direction in directions]
+    scan = scan_of(*things, upright(BOX, (22, 0, -3.3), (0.04, 0.04, 0.8), PAINT), lidar=LIDARS[128])
+    islands = find_islands(from_scan(scan, 0.6))
+    assert islands.table[:, RANGE].argmin() >= MAX_VERIFIED
+    seen = lidar_engine().observe(Sample(0, scan), Cue())
+    assert (seen.state, seen.counters["islands_unverified"] > 0) == ("ok", True)
+
+
+def test_every_real_scan_is_examined_as_far_as_it_claims():
+    recordings = lidar_recordings([real_data(f"lidar/{name}") for name in ("mmaud", "kitti_hdl64e")])
+    engine = lidar_engine()
+    for recording in recordings:
+        if "avia" not in recording.source:
+            assert {engine.observe(Sample(0, scan), Cue()).state for scan in read_scans(recording)[::8]} == {
+                "ok"
+            }
+
+
+def test_own_motion_does_not_widen_the_field_that_a_lidar_claims():
+    scan = scan_of(GROUND, WALL, lidar=Lidar(32, 10, -20))
+    scan = scan[scan[:, 0] > 0]
+    scan[:, 3] = -0.1
+    still = lidar_engine().observe(Sample(0, scan), Cue()).volume
+    turning = Cue(ownship=OwnshipState(rate_body_radps=(0, 3, 3)))
+    volume = lidar_engine().observe(Sample(0, scan), turning).volume
+    assert np.degrees(volume.elevation_rad) == pytest.approx((-20, 10), abs=1)
+    assert volume.searched == still.searched
+
+
+def test_our_matcher_claims_nothing_nearer_than_it_can_match():
+    places = np.array([(1.0, 0, 0), (1.5, 0, 0)])
+    assert look(WALL).volume.holds(places).tolist() == [True, True]
+    assert look(WALL, calibration=Path("SN1.conf")).volume.holds(places).tolist() == [False, True]

@@ -37,7 +37,8 @@ def test_depth_arrives_in_metres_with_its_lens_on_the_monotonic_clock():
     for sample, metres in zip(samples, (1, 3, 4), strict=True):  # the second was corrupted
         depth_m, lens = split_depth_sample(sample.data)
         assert lens == pytest.approx((350, 351, 336, 188, 0.12))
-        assert np.isnan(depth_m[0, :3]).all()
+        assert np.isnan(depth_m[0, :2]).all()
+        assert 0 < depth_m[0, 2] < 0.1  # too near to measure, which is not open sky
         assert (depth_m[1:] == metres).all()
         assert start_ns < sample.t_ns < now_ns() - 30 * MS
 

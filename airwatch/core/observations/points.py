@@ -20,16 +20,15 @@ class Volume(Struct, kw_only=True, frozen=True):
     min_range_m: float = 0.0
     azimuth_rad: tuple[float, float] = (-math.pi, math.pi)  # left and right edges
     elevation_rad: tuple[float, float] = (-math.pi / 2, math.pi / 2)  # lower and upper edges
-    searched: tuple[str, ...] = (
-        "1",
-    )  # the sector as rows of equal cells from its top left: "1" where searched
+    searched: tuple[str, ...] = ("1",)  # rows of equal cells from the top left: "1" where searched
     mount_rad: Vector = (0.0, 0.0, 0.0)  # roll, pitch and yaw from looking along the nose
     mount_sigma_rad: float = 0.0
 
     @property
     def size_m3(self) -> float:
+        """With the little that lies within `min_range_m`, so that it is positive even if that passes `range_m`."""
         (left, right), (low, high) = self.azimuth_rad, self.elevation_rad
-        return (right - left) * (math.sin(high) - math.sin(low)) * (self.range_m**3 - self.min_range_m**3) / 3
+        return (right - left) * (math.sin(high) - math.sin(low)) * self.range_m**3 / 3
 
     def holds(self, positions_body_m: Floats) -> Array:
         """For each row, whether an object there was looked for."""

@@ -9,8 +9,6 @@ from airwatch.daemon.config import Config
 from airwatch.daemon.lockstep import run_lockstep
 from airwatch.outputs.base import Output
 
-Scores = dict[str, float | None]
-
 
 class Run(NamedTuple):
     observations: list[RangeObservation]

@@ -6,8 +6,9 @@ import numpy as np
 from numpy.random import Generator
 
 from airwatch.core.arrays import Array, Floats, Floats32
+from airwatch.core.ranging import FLIP
 from airwatch.lab.depth.maps import Flock, Placed
-from airwatch.sim.lidar import FLIP, Lidar, measure
+from airwatch.sim.lidar import Lidar, measure
 from airwatch.sim.solids import cast
 
 _CLEAR_M = 0.6

@@ -14,7 +14,7 @@ from airwatch.core.arrays import Floats32
 from airwatch.core.errors import InputError
 from airwatch.core.observations.base import Cue
 from airwatch.core.observations.ranging import RangeObservation
-from airwatch.core.ranging import new_depth_sample
+from airwatch.core.ranging import NEAREST_MATCH_M, new_depth_sample
 from airwatch.core.samples import Sample
 from airwatch.core.settings.depth import DepthSettings, Locate
 from airwatch.core.settings.inference import InferenceSettings
@@ -22,9 +22,9 @@ from airwatch.drivers.stereo import StereoMatcher
 from airwatch.engines.depth.engine import DepthEngine
 from airwatch.lab.depth.backgrounds import Backdrop, depth_scenes, read_backdrops
 from airwatch.lab.depth.maps import Flock, Placed, overlay, photograph, place_drones, stereo_pair, viewpoint
-from airwatch.lab.depth.runs import Scores, run_recording
+from airwatch.lab.depth.runs import run_recording
 from airwatch.lab.progress import progress
-from airwatch.lab.scoring import match, ratio
+from airwatch.lab.scoring import Scores, match, ratio
 from airwatch.sim.drones import HELD_OUT_SHAPES
 from airwatch.sim.scenery import HELD_OUT_PLACES, make_place
 from airwatch.sim.stereo import StereoRig
@@ -131,15 +131,15 @@ def held_out_flock(count: int, near_m: float, far_m: float, rng: Generator) -> F
 def matched_sample(backdrop: Backdrop, flock: Flock, rng: Generator) -> tuple[Sample, list[Placed]]:
     """Drones wherever there is depth, through the matcher that flies."""
     rig = backdrop.rig
-    disparities = 16 * math.ceil(rig.lens.fx * rig.lens.baseline_m / 1.3 / 16)
+    disparities = 16 * math.ceil(rig.lens.fx * rig.lens.baseline_m / NEAREST_MATCH_M / 16)
     drones = place_drones(backdrop, flock, rng, first_column=disparities)
-    drones = [drone for drone in drones if drone.position_m[0] > 1.3 + drone.span_m / 2]
+    drones = [drone for drone in drones if drone.position_m[0] > NEAREST_MATCH_M + drone.span_m / 2]
     depth_m = StereoMatcher(rig.lens, disparities).depth_m(*stereo_pair(backdrop, drones, rng))
     return _sample(depth_m, rig), drones
 
 
 def _flock_for(backdrop: Backdrop, rng: Generator) -> Flock:
-    return held_out_flock(3, 1.3, min(float(np.nanpercentile(backdrop.depth_m, 98)), 10), rng)
+    return held_out_flock(3, NEAREST_MATCH_M, min(float(np.nanpercentile(backdrop.depth_m, 98)), 10), rng)
 
 
 def _sample(depth_m: Floats32, rig: StereoRig) -> Sample:

@@ -13,19 +13,20 @@ from airwatch.core.arrays import Array, Floats, Floats32
 from airwatch.core.errors import InputError
 from airwatch.core.geometry import direction_from_angles
 from airwatch.core.observations.base import Cue
+from airwatch.core.ranging import FLIP
 from airwatch.core.samples import Sample
 from airwatch.core.settings.depth import LidarSettings
 from airwatch.core.settings.inference import InferenceSettings
 from airwatch.engines.depth.engine import LidarEngine
 from airwatch.lab.depth.backgrounds import lidar_recordings, read_scans
 from airwatch.lab.depth.maps import Flock, viewpoint
-from airwatch.lab.depth.runs import Run, Scores, run_recording
+from airwatch.lab.depth.runs import Run, run_recording
 from airwatch.lab.depth.scans import Rays, Target, scan_with_drones
 from airwatch.lab.progress import progress
-from airwatch.lab.scoring import ratio
+from airwatch.lab.scoring import Scores, ratio
 from airwatch.lab.tables import read_table
 from airwatch.sim.drones import HELD_OUT_SHAPES
-from airwatch.sim.lidar import FLIP, LIDARS, Lidar
+from airwatch.sim.lidar import LIDARS, Lidar
 from airwatch.sim.scenery import HELD_OUT_PLACES, make_place
 
 _SEED = 2027
@@ -107,7 +108,8 @@ def _score_drones(name: str, scans: Iterator[Labelled], spacing_rad: float, mode
     settings = LidarSettings(source="simulated", model=model)
     engine = LidarEngine(replace(settings, min_score=0.0001), InferenceSettings())
     ranked, errors, drones, silent, count = [], [], 0, 0, 0
-    for count, (scan, targets) in enumerate(scans, 1):  # noqa: B007 - the last one is the total
+    for scan, targets in scans:
+        count += 1
         in_range = [
             np.linalg.norm(t.drone.position_m) <= t.drone.height_m / (2 * math.tan(spacing_rad / 2))
             for t in targets

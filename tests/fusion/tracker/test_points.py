@@ -138,3 +138,16 @@ def test_association_matches_the_enumeration_of_joint_events(seed):
     evidence = odds[track, detection] * jpda.availability(track, detection, odds[track, detection], 4)[0]
     found = evidence / (1 + np.bincount(track, evidence))[track]
     assert found == pytest.approx(exact[track, detection], abs=0.002 if seed % 2 else 0.12)
+
+
+def test_a_sensor_whose_airframe_reaches_past_its_claimed_range_still_tracks():
+    stage, covariance = Stage(speed_mps=0), tuple(map(as_vector, np.eye(3) * 0.01))
+    volume, points = (
+        Volume(range_m=2.7, min_range_m=3),
+        [Point(position_body_m=(4, 0, 0), covariance_m2=covariance)],
+    )
+    for _ in range(20):
+        stage.fly(0.1)
+        seen = PointsObservation(t_ns=stage.t_ns, frame=0, volume=volume, points=points)
+        stage.tracker.add_points("lidar", "lidar", seen)
+    assert [round(track.range_m) for track in stage.tracks()] == [4]
