@@ -5,7 +5,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Protocol
 
@@ -13,6 +13,8 @@ from airwatch.core.arrays import Array
 from airwatch.core.clock import SECOND
 from airwatch.core.observations.base import Cue
 from airwatch.core.samples import Sample
+
+LONGEST_GAP_NS = 600 * SECOND  # between a file's stamps; a longer one is its recorder's clock being set
 
 
 class Link(Protocol):
@@ -60,6 +62,17 @@ class DeviceSource(Source, ABC):
 
         Silence needs no deadline here: the supervisor cancels a task that delivers nothing.
         """
+
+
+class BlockingSource(DeviceSource):
+    """A device whose library has only calls that block, and which is therefore read on a thread."""
+
+    async def read(self, link: Link) -> None:
+        await run_blocking(partial(self.read_until_stopped, link), type(self).__name__)
+
+    @abstractmethod
+    def read_until_stopped(self, link: Link, stop: threading.Event) -> None:
+        """As `read`, but it must return once `stop` is set."""
 
 
 def is_device(path: Path) -> bool:

@@ -1,7 +1,8 @@
 """Depth cameras: which source a configuration names, and files of depth maps."""
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,12 +10,20 @@ import numpy as np
 from airwatch.core.arrays import Array, Floats32, kernel
 from airwatch.core.clock import SECOND
 from airwatch.core.errors import InputError
-from airwatch.core.files import read_numpy
 from airwatch.core.ranging import DepthLens, depth_sample_bytes, new_depth_sample
 from airwatch.core.samples import Sample
 from airwatch.core.settings.ranging import DepthSourceSettings
 from airwatch.drivers.base import FileSource, Source, is_device
-from airwatch.drivers.images import IMAGE_SUFFIXES, check_size, list_files, read_frames, read_picture, to_grey
+from airwatch.drivers.images import (
+    IMAGE_SUFFIXES,
+    MAX_PIXELS,
+    check_size,
+    list_files,
+    read_array,
+    read_frames,
+    read_pages,
+    to_grey,
+)
 from airwatch.drivers.ring_source import RingSource
 from airwatch.drivers.stereo import StereoCamera, StereoDepth
 from airwatch.drivers.stereo_calibration import eye_size
@@ -37,9 +46,7 @@ def open_depth(settings: DepthSourceSettings) -> Source:
             f"A depth sensor cannot read {settings.source}; give zed, a /dev path, files or ring:NAME."
         )
     if path and not is_device(path):
-        if settings.calibration:
-            return DepthFile(lambda: _matched(path, settings), period_ns)
-        return DepthFile(lambda: _measured(path, settings), period_ns)
+        return DepthFile(partial(_matched if settings.calibration else _measured, path, settings), period_ns)
     if settings.calibration:
         return StereoCamera(settings, settings.calibration)
     if path:
@@ -60,6 +67,7 @@ class DepthConverter:
             )
         self._lens = DepthLens(*settings.intrinsics, settings.baseline_m)
         self._source, self._scale = settings.source, settings.depth_scale
+        self._shape: tuple[int, ...] | None = None
         self._unit_checked = False
 
     def convert(self, raw: Array) -> Floats32:
@@ -68,8 +76,12 @@ class DepthConverter:
             raise InputError(
                 f"{self._source} holds {raw.dtype} of shape {raw.shape}; give 16-bit or float depth maps."
             )
-        check_size(raw, self._source)
-        self._lens.check_fits(raw.shape[1], raw.shape[0], self._source)
+        if self._shape is None:
+            check_size(raw, self._source)
+            self._lens.check_fits(raw.shape[1], raw.shape[0], self._source)
+            self._shape = raw.shape
+        elif raw.shape != self._shape:  # the intrinsics cannot be right for both
+            raise InputError(f"The depth maps of {self._source} differ in size; give maps of one camera.")
         data, depth_m = new_depth_sample(raw.shape[0], raw.shape[1], self._lens)
         scale = self._scale or (1.0 if raw.dtype.kind == "f" else 0.001)
         with np.errstate(over="ignore"):
@@ -104,8 +116,12 @@ def _measured(path: Path, settings: DepthSourceSettings) -> Iterator[tuple[float
     if not path.is_dir() and path.suffix.lower() not in DEPTH_SUFFIXES:  # a 16-bit video
         return ((t_s, converter.convert(raw)) for t_s, raw in read_frames(path, settings.rate_hz))
     paths = list_files(path, DEPTH_SUFFIXES) if path.is_dir() else [path]
-    maps = (read_numpy(file) if file.suffix.lower() == ".npy" else read_picture(file) for file in paths)
+    maps = (raw for file in paths for raw in _read_maps(file))
     return ((index / settings.rate_hz, converter.convert(raw)) for index, raw in enumerate(maps))
+
+
+def _read_maps(path: Path) -> Iterable[Array]:
+    return [read_array(path, MAX_PIXELS)] if path.suffix.lower() == ".npy" else read_pages(path)
 
 
 def _matched(path: Path, settings: DepthSourceSettings) -> Iterator[tuple[float, Array]]:

@@ -3,15 +3,18 @@
 import logging
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from airwatch.core.arrays import Array
+from airwatch.core.clock import SECOND
 from airwatch.core.errors import InputError
-from airwatch.core.files import check_readable
+from airwatch.core.files import check_readable, read_numpy
+from airwatch.drivers.base import LONGEST_GAP_NS
 
 log = logging.getLogger(__name__)
 
@@ -20,6 +23,8 @@ VIDEO_SUFFIXES = frozenset({".mp4", ".mkv", ".avi", ".mov", ".m4v", ".webm", ".t
 MAX_PIXELS = 4096 * 3072
 MIN_SIDE_PX = 16
 
+_SIZES = f"between {MIN_SIDE_PX}x{MIN_SIDE_PX} and 4096x3072"
+_BATCH_BYTES = 64 << 20  # of a TIFF's pages
 _ANY_DEPTH = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR
 # FFmpeg's tags. OpenCV passes on gray16le whole, and cuts every other deep grey to its top 8 bits.
 _GREY16 = b"Y1\x00\x10"
@@ -50,7 +55,9 @@ def read_picture(path: Path) -> Array:
     # From memory, because `imread` pads a JPEG that is cut short with grey, which would pass for empty sky.
     try:
         image = cv2.imdecode(np.fromfile(path, np.uint8), _ANY_DEPTH)
-    except cv2.error:
+    except cv2.error as error:
+        if "CV_IO_MAX_IMAGE" in str(error):  # from its header, before anything is decoded
+            raise InputError(f"{path} has too many pixels; resize it to {_SIZES}.") from None
         image = None
     if image is None:
         raise InputError(f"{path} is not a picture that can be decoded; save it whole as PNG, TIFF or JPEG.")
@@ -58,18 +65,38 @@ def read_picture(path: Path) -> Array:
     return image
 
 
-def _read_pages(path: Path) -> Iterator[Array]:
-    """Thermal cameras' own programs save a sequence as one TIFF of many pages."""
-    yield read_picture(path)
-    if path.suffix.lower() in (".tif", ".tiff"):
-        name = _for_opencv(path)
-        for page in range(1, cv2.imcount(name)):
-            decoded, images = cv2.imreadmulti(name, page, 1, flags=_ANY_DEPTH)
-            if not decoded:
-                raise InputError(
-                    f"Page {page + 1} of {path} cannot be decoded; check that the file is whole."
-                )
-            yield images[0]
+def read_pages(path: Path) -> Iterator[Array]:
+    """Cameras' own programs save a sequence as one TIFF of many pages."""
+    check_readable(path)
+    pages = cv2.imcount(name := _for_opencv(path)) if path.suffix.lower() in (".tif", ".tiff") else 1
+    if pages <= 1:
+        yield read_picture(path)
+        return
+    page, batch = 0, 1
+    while page < pages:
+        images: Sequence[Array] = ()
+        with suppress(cv2.error):
+            _, images = cv2.imreadmulti(name, page, batch, flags=_ANY_DEPTH)
+        if not images:
+            raise InputError(
+                f"Page {page + 1} of {path} cannot be decoded; check its size, and that it is whole."
+            )
+        check_size(images[0], path)
+        yield from images
+        # Many at a time, because each call walks through all the pages before them.
+        page, batch = page + len(images), max(_BATCH_BYTES // images[0].nbytes, 1)
+
+
+def read_array(path: Path, most_values: int) -> Array:
+    """A .npy file. One that must hold more than `most_values` is refused unread."""
+    check_readable(path)
+    if (size := path.stat().st_size) > 8 * most_values + 4096:
+        raise InputError(
+            f"{path} has {size / 1e6:.0f} MB, too much for one sample; save each in its own file."
+        )
+    if not isinstance(array := read_numpy(path), np.ndarray):
+        raise InputError(f"{path} holds several arrays; save one with numpy.save.")
+    return array
 
 
 def _for_opencv(path: Path) -> str:
@@ -103,7 +130,7 @@ def read_video(path: Path) -> Iterator[tuple[float, Array]]:
             yield t_s, image
             decoded, image = capture.read()
             stamp_s = capture.get(cv2.CAP_PROP_POS_MSEC) / 1e3 - start_s
-            t_s = stamp_s if stamp_s > t_s else t_s + period_s
+            t_s = stamp_s if 0 < stamp_s - t_s < LONGEST_GAP_NS / SECOND else t_s + period_s
         # No error: a recording cut by a power loss is still good, and a sound track can outlast the picture.
         if t_s < 0.9 * (stated_s := capture.get(cv2.CAP_PROP_FRAME_COUNT) * period_s) - period_s:
             log.warning("%r ends after %.1f of its %.1f s; it may be cut short.", str(path), t_s, stated_s)
@@ -116,7 +143,7 @@ def read_frames(path: Path, rate_hz: float) -> Iterator[tuple[float, Array]]:
     if not path.is_dir() and path.suffix.lower() not in IMAGE_SUFFIXES:
         return read_video(path)
     paths = list_files(path, IMAGE_SUFFIXES) if path.is_dir() else [path]
-    pages = (page for picture in paths for page in _read_pages(picture))
+    pages = (page for picture in paths for page in read_pages(picture))
     return ((index / rate_hz, page) for index, page in enumerate(pages))
 
 
@@ -134,6 +161,4 @@ def to_colour(image: Array) -> Array:
 def check_size(image: Array, origin: object) -> None:
     height, width = image.shape[:2]
     if min(height, width) < MIN_SIDE_PX or height * width > MAX_PIXELS:
-        raise InputError(
-            f"{origin} is {width}x{height} pixels; resize it to between {MIN_SIDE_PX}x{MIN_SIDE_PX} and 4096x3072."
-        )
+        raise InputError(f"{origin} is {width}x{height} pixels; resize it to {_SIZES}.")

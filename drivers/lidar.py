@@ -15,8 +15,15 @@ from airwatch.core.files import check_readable, read_numpy
 from airwatch.core.ranging import MAX_SCAN_POINTS
 from airwatch.core.samples import Sample
 from airwatch.core.settings.ranging import LidarSourceSettings
-from airwatch.drivers.base import DeviceSource, FileSource, Link, Source, is_device, run_blocking
-from airwatch.drivers.images import list_files
+from airwatch.drivers.base import (
+    LONGEST_GAP_NS,
+    BlockingSource,
+    FileSource,
+    Link,
+    Source,
+    is_device,
+)
+from airwatch.drivers.images import list_files, read_array
 from airwatch.drivers.lidar_packets import OusterDecoder, Scan, VelodyneDecoder
 from airwatch.drivers.ring_source import RingSource
 from airwatch.drivers.streams import host_and_port
@@ -24,7 +31,8 @@ from airwatch.drivers.streams import host_and_port
 SCAN_SUFFIXES = frozenset({".bin", ".npy"})
 
 _SLOT_BYTES = 16 * MAX_SCAN_POINTS
-_MAX_USUAL_RANGE_M = 400
+_MAX_COLUMNS = 16
+_MAX_USUAL_RANGE_M, _MAX_USUAL_PERIOD_S = 400, 20
 _RECEIVE_BUFFER_BYTES = 8 << 20
 
 
@@ -43,7 +51,7 @@ def open_lidar(settings: LidarSourceSettings) -> Source:
 
 def as_scan(points: Array, origin: object, *, timed: bool) -> Floats32:
     """Rows of x, y, z and time, without those that hold no return. Only if `timed` is a fourth column the time."""
-    if points.ndim not in (2, 3) or not 3 <= points.shape[-1] <= 16 or points.dtype.kind != "f":
+    if points.ndim not in (2, 3) or not 3 <= points.shape[-1] <= _MAX_COLUMNS or points.dtype.kind != "f":
         raise InputError(
             f"{origin} holds {points.dtype} of shape {points.shape}; give float rows of x, y, z in metres."
         )
@@ -57,12 +65,8 @@ def as_scan(points: Array, origin: object, *, timed: bool) -> Floats32:
 def _returns(points: Floats32, timed: bool) -> Floats32:
     scan, count = np.empty((len(points), 4), np.float32), 0
     for row in range(len(points)):
-        x, y, z, t = (
-            points[row, 0],
-            points[row, 1],
-            points[row, 2],
-            points[row, 3] if timed else np.float32(0),
-        )
+        x, y, z = points[row, 0], points[row, 1], points[row, 2]
+        t = points[row, 3] if timed else np.float32(0)
         scan[count, 0], scan[count, 1], scan[count, 2], scan[count, 3] = x, y, z, t
         count += int(0 < abs(x) + abs(y) + abs(z) < np.inf and abs(t) < np.inf)
     return scan[:count]
@@ -72,7 +76,7 @@ def _decoder(settings: LidarSourceSettings) -> OusterDecoder | VelodyneDecoder:
     return OusterDecoder(settings.metadata) if settings.metadata else VelodyneDecoder()
 
 
-class LidarSocket(DeviceSource):
+class LidarSocket(BlockingSource):
     """The packets that a LIDAR sends to one of this machine's addresses."""
 
     slot_bytes = _SLOT_BYTES
@@ -80,14 +84,9 @@ class LidarSocket(DeviceSource):
     def __init__(self, settings: LidarSourceSettings) -> None:
         self._settings, self.period_ns = settings, round(SECOND / settings.rate_hz)
         self._address = host_and_port(settings.source, _decoder(settings).default_port)
-        as_scan(
-            np.empty((0, 4), np.float32), settings.source, timed=True
-        )  # compiled now, not while packets queue
+        _returns(np.empty((0, 4), np.float32), True)  # compiled now, not while packets queue
 
-    async def read(self, link: Link) -> None:
-        await run_blocking(partial(self._receive, link), "lidar")
-
-    def _receive(self, link: Link, stop: threading.Event) -> None:
+    def read_until_stopped(self, link: Link, stop: threading.Event) -> None:
         decoder, source = _decoder(self._settings), self._settings.source
         with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as receiver:
             receiver.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _RECEIVE_BUFFER_BYTES)
@@ -119,37 +118,30 @@ class LidarFile(FileSource):
 
     def __init__(self, path: Path, settings: LidarSourceSettings) -> None:
         self._path, self._settings, self.period_ns = path, settings, round(SECOND / settings.rate_hz)
+        self._is_capture = path.suffix.lower() == ".pcap"
         if (first := next(self.samples(), None)) is None:
-            problem = (
-                _decoder(settings).mismatch
-                if path.suffix.lower() == ".pcap"
-                else "holds no scan; give another file"
-            )
+            problem = _decoder(settings).mismatch if self._is_capture else "holds no scan; give another file"
             raise InputError(f"{path} {problem}.")
-        if (
-            len(first.data) > 1000
-            and np.median(np.abs(first.data[::16, :3]).max(axis=1)) > _MAX_USUAL_RANGE_M
-        ):
+        ranges_m = np.abs(first.data[::16, :3]).max(axis=1)
+        if len(first.data) > 1000 and np.median(ranges_m) > _MAX_USUAL_RANGE_M:
             raise InputError(
                 f"Most points of {path} lie beyond any LIDAR's range; give them in metres from the sensor."
             )
 
     def samples(self) -> Iterator[Sample]:
-        start_ns, t_ns = None, -1
+        t_ns, stamp_ns = 0, None
         for seq, scan in enumerate(self._scans()):
-            start_ns = scan.t_ns if start_ns is None else start_ns
-            if scan.t_ns - start_ns <= t_ns:  # the recorder's clock has stepped back
-                start_ns = scan.t_ns - t_ns - self.period_ns
-            t_ns = scan.t_ns - start_ns
-            yield Sample(
-                t_ns, as_scan(scan.points, self._path, timed=self._path.suffix.lower() == ".pcap"), seq
-            )
+            if stamp_ns is not None:
+                step_ns = scan.t_ns - stamp_ns
+                t_ns += step_ns if 0 < step_ns < LONGEST_GAP_NS else self.period_ns
+            stamp_ns = scan.t_ns
+            yield Sample(t_ns, as_scan(scan.points, self._path, timed=self._is_capture), seq)
 
     def _scans(self) -> Iterator[Scan]:
         path, suffix = self._path, self._path.suffix.lower()
         if not path.is_dir():
             check_readable(path)
-        if suffix == ".pcap":
+        if self._is_capture:
             return _decoder(self._settings).read_pcap(path)
         if suffix == ".npz":
             return _read_sequence(path)
@@ -163,7 +155,7 @@ class LidarFile(FileSource):
 
 def _read_points(path: Path) -> Array:
     if path.suffix.lower() == ".npy":
-        return np.asarray(read_numpy(path))
+        return read_array(path, _MAX_COLUMNS * MAX_SCAN_POINTS)
     check_readable(path)
     if (size := path.stat().st_size) % 16 or size > _SLOT_BYTES:
         raise InputError(
@@ -174,7 +166,7 @@ def _read_points(path: Path) -> Array:
 
 def _read_sequence(path: Path) -> Iterator[Scan]:
     """Scan i is `xyz[start[i]:start[i + 1]]`, taken at `t[i]` seconds."""
-    arrays = dict(read_numpy(path))
+    arrays = loaded if isinstance(loaded := read_numpy(path), dict) else {}
     t_s, start, xyz = (np.atleast_1d(arrays.get(name, ())) for name in ("t", "start", "xyz"))
     sound = (
         t_s.ndim == 1
@@ -186,4 +178,6 @@ def _read_sequence(path: Path) -> Iterator[Scan]:
         raise InputError(
             f"{path} is not a sequence of scans; save `xyz`, `t` and one more `start` than `t` in it."
         )
+    if len(t_s) > 1 and (period_s := np.median(np.diff(t_s.astype(float)))) > _MAX_USUAL_PERIOD_S:
+        raise InputError(f"The scans of {path} are {period_s:g} s apart; give `t` in seconds.")
     return (Scan(round(t * SECOND), xyz[start[i] : start[i + 1]]) for i, t in enumerate(t_s.tolist()))

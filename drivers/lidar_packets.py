@@ -34,7 +34,7 @@ class VelodyneDecoder:
 
     def __init__(self) -> None:
         self._library = _library("velodyne_decoder", "velodyne")
-        self._decoder = self._library.StreamDecoder(self._library.Config())
+        self._decoder = self._new_decoder()
         self._last_us: int | None = None
         self._steps_us: list[int] = []
 
@@ -45,9 +45,7 @@ class VelodyneDecoder:
         try:
             result = self._decoder.decode(arrival_ns / SECOND, packet)
         except RuntimeError as error:
-            self._decoder = self._library.StreamDecoder(
-                self._library.Config()
-            )  # it still holds the bad packet
+            self._decoder = self._new_decoder()  # the old one still holds the bad packet
             raise ValueError(error) from None
         # Packets leave at a steady pace, stamped in microseconds past the hour.
         stamp_us = int.from_bytes(packet[-6:-2], "little")
@@ -69,6 +67,9 @@ class VelodyneDecoder:
             raise InputError(
                 f"Cannot read {path} as a Velodyne capture ({error}); give a whole .pcap file."
             ) from None
+
+    def _new_decoder(self) -> Any:
+        return self._library.StreamDecoder(self._library.Config())
 
     @staticmethod
     def _scan(stamp: Any, points: Array) -> Scan:

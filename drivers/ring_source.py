@@ -2,19 +2,18 @@
 
 import threading
 from collections.abc import Callable
-from functools import partial
 
 from airwatch.core.arrays import Array
 from airwatch.core.clock import SECOND, now_ns
 from airwatch.core.errors import DeviceError
 from airwatch.core.ring import RingReader
 from airwatch.core.samples import Sample
-from airwatch.drivers.base import DeviceSource, Link, run_blocking
+from airwatch.drivers.base import BlockingSource, Link
 
 _POLL_S = 0.001
 
 
-class RingSource(DeviceSource):
+class RingSource(BlockingSource):
     def __init__(
         self,
         source: str,
@@ -25,10 +24,7 @@ class RingSource(DeviceSource):
         self._name, self._prepare = source.removeprefix("ring:"), prepare
         self.slot_bytes, self.period_ns = slot_bytes, period_ns
 
-    async def read(self, link: Link) -> None:
-        await run_blocking(partial(self._poll, link), "ring")
-
-    def _poll(self, link: Link, stop: threading.Event) -> None:
+    def read_until_stopped(self, link: Link, stop: threading.Event) -> None:
         with RingReader(self._name) as ring:
             missed = 0
             while not stop.is_set():

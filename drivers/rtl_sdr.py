@@ -4,7 +4,6 @@ import asyncio
 import math
 import struct
 import threading
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ import numpy as np
 from airwatch.core.clock import MS, SECOND, now_ns
 from airwatch.core.errors import DeviceError
 from airwatch.core.settings.adsb import AdsbSettings
-from airwatch.drivers.base import DeviceSource, Link, run_blocking
+from airwatch.drivers.base import BlockingSource, DeviceSource, Link
 from airwatch.drivers.iq import BLOCK_SAMPLES, block_period_ns
 from airwatch.drivers.streams import host_and_port, tcp_stream
 
@@ -59,11 +58,8 @@ class _Blocks:
         if (whole := round(self._lost_blocks)) > 0:
             self._link.lose(whole)
             self._lost_blocks -= whole
-        self._window_ns, self._least_before_ns, self._least_ns = (
-            arrival_ns,
-            self._least_ns - lost_ns,
-            math.inf,
-        )
+        self._window_ns = arrival_ns
+        self._least_before_ns, self._least_ns = self._least_ns - lost_ns, math.inf
         return int(lost_ns)
 
 
@@ -74,13 +70,10 @@ class _RtlSource(DeviceSource):
         self._settings, self.period_ns = settings, block_period_ns(settings)
 
 
-class RtlSdrDongle(_RtlSource):
+class RtlSdrDongle(_RtlSource, BlockingSource):
     """Uses the callback interface: pyrtlsdr's `stream()` queues buffers that USB overwrites, and hangs on unplug."""
 
-    async def read(self, link: Link) -> None:
-        await run_blocking(partial(self._receive, link), "rtlsdr")
-
-    def _receive(self, link: Link, stop: threading.Event) -> None:
+    def read_until_stopped(self, link: Link, stop: threading.Event) -> None:
         sdr, blocks = self._open(), _Blocks(link, self.period_ns)
         errors: list[Exception] = []
         returned = threading.Event()
@@ -102,11 +95,9 @@ class RtlSdrDongle(_RtlSource):
                 sdr.cancel_read_async()
 
         try:
-            sdr.sample_rate, sdr.center_freq, sdr.gain = (
-                self._settings.rate_hz,
-                FREQUENCY_HZ,
-                self._settings.gain_db,
-            )
+            sdr.sample_rate = self._settings.rate_hz
+            sdr.center_freq = FREQUENCY_HZ
+            sdr.gain = self._settings.gain_db
             if self._settings.ppm:  # librtlsdr calls an unchanged correction an error
                 sdr.freq_correction = self._settings.ppm
             sdr.set_bias_tee(self._settings.bias_tee)

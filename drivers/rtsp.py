@@ -3,7 +3,6 @@
 import threading
 import time
 from collections.abc import Callable
-from functools import partial
 
 import cv2
 
@@ -12,7 +11,7 @@ from airwatch.core.clock import MS, SECOND, now_ns
 from airwatch.core.device_clock import DeviceClock
 from airwatch.core.errors import DeviceError
 from airwatch.core.passwords import with_password
-from airwatch.drivers.base import DeviceSource, Link, run_blocking
+from airwatch.drivers.base import BlockingSource, Link
 
 SCHEMES = ("rtsp", "rtsps")
 
@@ -20,7 +19,7 @@ _OPEN_MS, _READ_MS = 8000, 3000
 _WAITED_NS, _STALE_NS = 2 * MS, 250 * MS
 
 
-class RtspCamera(DeviceSource):
+class RtspCamera(BlockingSource):
     opening_ns = 12 * SECOND  # the first picture waits for a key frame
 
     def __init__(self, url: str, slot_bytes: int, period_ns: int, prepare: Callable[[Array], Array]) -> None:
@@ -28,10 +27,7 @@ class RtspCamera(DeviceSource):
         self._url, self._prepare = url, prepare
         self.slot_bytes, self.period_ns = slot_bytes, period_ns
 
-    async def read(self, link: Link) -> None:
-        await run_blocking(partial(self._capture, link), "rtsp")
-
-    def _capture(self, link: Link, stop: threading.Event) -> None:
+    def read_until_stopped(self, link: Link, stop: threading.Event) -> None:
         scheme, _, rest = with_password(self._url).partition(":")
         # Each further decoding thread would hold a frame back.
         options = [cv2.CAP_PROP_N_THREADS, 1]

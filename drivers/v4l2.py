@@ -4,7 +4,6 @@ import math
 import os
 import threading
 from collections.abc import Callable
-from functools import partial
 
 import cv2
 import numpy as np
@@ -14,7 +13,7 @@ from airwatch.core.clock import SECOND, now_ns
 from airwatch.core.errors import DeviceError
 from airwatch.core.settings.thermal import ThermalSettings
 from airwatch.core.settings.visible import VisibleSettings
-from airwatch.drivers.base import DeviceSource, Link, run_blocking
+from airwatch.drivers.base import BlockingSource, Link
 
 # With telemetry on, these cameras add rows that are not picture.
 _PICTURE_ROWS = {(640, 514): 512, (320, 258): 256, (160, 122): 120, (80, 63): 60}
@@ -26,7 +25,7 @@ _LUMA_BYTE = {"YUYV": 0, "UYVY": 1}
 _MAX_SHORT_FRAMES = 10  # in a row
 
 
-class V4l2Camera(DeviceSource):
+class V4l2Camera(BlockingSource):
     def __init__(
         self,
         settings: ThermalSettings | VisibleSettings,
@@ -48,10 +47,7 @@ class V4l2Camera(DeviceSource):
             "OPENCV_VIDEOIO_V4L_SELECT_TIMEOUT", str(max(3, math.ceil(3 / settings.rate_hz)))
         )
 
-    async def read(self, link: Link) -> None:
-        await run_blocking(partial(self._capture, link), "v4l2")
-
-    def _capture(self, link: Link, stop: threading.Event) -> None:
+    def read_until_stopped(self, link: Link, stop: threading.Event) -> None:
         device = self._settings.source
         if not os.access(device, os.F_OK):
             raise DeviceError(f"{device} does not exist; plug the camera in, or correct `source`.")

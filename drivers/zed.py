@@ -12,7 +12,6 @@ import sys
 import threading
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing, suppress
-from functools import partial
 from pathlib import Path
 
 from airwatch.core.clock import SECOND, now_ns, utc_offset_ns
@@ -22,7 +21,7 @@ from airwatch.core.ranging import depth_sample_bytes
 from airwatch.core.ring import RingReader, ring_path
 from airwatch.core.samples import Sample
 from airwatch.core.settings.ranging import DepthSourceSettings
-from airwatch.drivers.base import DeviceSource, FileSource, Link, run_blocking
+from airwatch.drivers.base import BlockingSource, FileSource, Link
 from airwatch.drivers.stereo_calibration import ZED_SIZES
 
 _FRAME_PATIENCE_NS = 10 * SECOND
@@ -33,7 +32,7 @@ def _opening_ns(settings: DepthSourceSettings) -> int:
     return (1200 if settings.zed_depth_mode.startswith("NEURAL") else 30) * SECOND
 
 
-class ZedCamera(DeviceSource):
+class ZedCamera(BlockingSource):
     def __init__(self, settings: DepthSourceSettings) -> None:
         serial = settings.source.partition(":")[2]
         if settings.resolution not in ZED_SIZES or (serial and not serial.isdecimal()):
@@ -44,14 +43,10 @@ class ZedCamera(DeviceSource):
         self._settings, self.opening_ns = settings, _opening_ns(settings)
         self.slot_bytes, self.period_ns = depth_sample_bytes(width, height), round(SECOND / settings.rate_hz)
 
-    async def read(self, link: Link) -> None:
-        await run_blocking(partial(self._relay, link), "zed")
-
-    def _relay(self, link: Link, stop: threading.Event) -> None:
+    def read_until_stopped(self, link: Link, stop: threading.Event) -> None:
         for sample in _capture(self._settings, stop):
-            t_ns = (
-                sample.t_ns - utc_offset_ns()
-            )  # the SDK stamps with the wall clock, which may just have stepped
+            # The SDK stamps with the wall clock, which may just have stepped.
+            t_ns = sample.t_ns - utc_offset_ns()
             link.put(t_ns if 0 <= now_ns() - t_ns < SECOND else now_ns(), sample.data)
 
 

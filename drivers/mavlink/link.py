@@ -164,11 +164,8 @@ class _Session:
     """The thread that runs a link while it is held."""
 
     def __init__(self, link: MavlinkLink) -> None:
-        self._loop, self._wakeup, self._stopping = (
-            asyncio.new_event_loop(),
-            asyncio.Event(),
-            threading.Event(),
-        )
+        self._loop = asyncio.new_event_loop()
+        self._wakeup, self._stopping = asyncio.Event(), threading.Event()
         self._task: asyncio.Task[None] | None = None
         self._thread = threading.Thread(target=self._run, args=(link,), name="mavlink", daemon=True)
         self._thread.start()

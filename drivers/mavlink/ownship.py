@@ -11,7 +11,7 @@ from airwatch.core.errors import DeviceError, InputError
 from airwatch.core.files import check_readable
 from airwatch.core.samples import Sample, pack
 from airwatch.core.settings.ins import InsSettings
-from airwatch.drivers.base import DeviceSource, FileSource, Link, Source, is_device
+from airwatch.drivers.base import LONGEST_GAP_NS, DeviceSource, FileSource, Link, Source, is_device
 from airwatch.drivers.mavlink.clock import AutopilotClock
 from airwatch.drivers.mavlink.codec import Frame, Framer, dialect
 from airwatch.drivers.mavlink.link import link_to
@@ -23,7 +23,6 @@ from airwatch.drivers.sbg import POSE_BYTES
 _CHECK_S = 0.2
 _UNANSWERED_NS = 4500 * MS  # just before the supervisor would give up, with a vaguer reason
 _LAST_STAMP_US = 2**52  # the year 2112
-_MAX_GAP_NS = 600 * SECOND  # a longer one is the ground station's clock being set
 
 
 def open_autopilot(settings: InsSettings) -> Source:
@@ -112,6 +111,7 @@ class TelemetryLog(FileSource):
                 stamped, end = start - end >= 8 and stamp_us < _LAST_STAMP_US, start + len(frame.raw)
                 if stamped:
                     step_ns = 0 if last_us is None else (stamp_us - last_us) * 1000
-                    arrival_ns, last_us = arrival_ns + (step_ns if 0 < step_ns < _MAX_GAP_NS else 0), stamp_us
+                    arrival_ns += step_ns if 0 < step_ns < LONGEST_GAP_NS else 0
+                    last_us = stamp_us
                     self.counters["bad_frames"] = framer.bad_frames
                     yield arrival_ns, frame

@@ -10,9 +10,7 @@ from airwatch.core.errors import DeviceError
 from airwatch.core.settings.links import Endpoint
 from airwatch.drivers.streams import Streams, serial_stream, tcp_stream
 
-_MAX_BACKLOG_BYTES = (
-    1024  # beyond the kernel's own buffer; traffic that waits longer is wrong when it arrives
-)
+_MAX_BACKLOG_BYTES = 1024  # beyond the kernel's buffer; traffic that waits longer is wrong when it arrives
 
 
 class Wire(Protocol):
@@ -66,9 +64,8 @@ class _Datagrams:
         self._listening = peer is None
 
     async def read(self) -> bytes:
-        await asyncio.sleep(
-            0
-        )  # a read that finds data waiting does not yield, and a flood would starve writes
+        # A read that finds data waiting does not yield, and a flood would starve writes.
+        await asyncio.sleep(0)
         data, self._sender = await asyncio.get_running_loop().sock_recvfrom(self._socket, 65_536)
         return data
 

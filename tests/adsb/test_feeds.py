@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 from adsb_support import Flight, beast
-from fake_link import reading, until
 
 from airwatch.core.clock import SECOND
 from airwatch.core.messages import Health, Tracks
@@ -17,6 +16,7 @@ from airwatch.core.settings.adsb import AdsbSettings
 from airwatch.drivers.adsb_feed import FeedClient
 from airwatch.engines.adsb.engine import AdsbEngine
 from airwatch.sim import squitters
+from driver_rig import reading, until
 from support import PATIENCE_S, running_daemon
 
 MAST = '[sensors.mast]\nkind = "ins"\nsource = "fixed"\nlat_deg = 47\nlon_deg = 8\nalt_ellipsoid_m = 480\n'

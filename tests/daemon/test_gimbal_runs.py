@@ -1,7 +1,6 @@
 import math
 
 import pytest
-from fake_link import until
 from msgspec.structs import replace
 
 from airwatch.core.errors import InputError
@@ -14,6 +13,7 @@ from airwatch.sim.autopilot import Autopilot
 from airwatch.sim.formation import tables
 from airwatch.sim.gimbal_manager import GimbalManager
 from airwatch.sim.scenarios import SCENARIOS
+from driver_rig import until
 from support import airwatch, assert_refused, running_daemon
 
 STATE = SCENARIOS["traffic"].ownship(0)

@@ -10,7 +10,6 @@ from contextlib import ExitStack, contextmanager, suppress
 import cv2
 import numpy as np
 import pytest
-from fake_link import until
 from gdl90_reader import read_gdl90
 
 from airwatch.client import Client
@@ -28,6 +27,7 @@ from airwatch.sim.payload import RADIO_RATE_HZ
 from airwatch.sim.radio import RadioRenderer
 from airwatch.sim.scenarios import swaying_north
 from airwatch.sim.world import Aircraft, World
+from driver_rig import until
 from support import AIRWATCH, Daemon, airwatch, running_daemon
 
 # It keeps station just ahead, so it is an alert however long the daemon takes to start.

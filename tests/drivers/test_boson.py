@@ -10,7 +10,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from fake_link import reading, until
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -23,6 +22,7 @@ from airwatch.drivers.boson import ControlledBoson, FfcPolicy
 from airwatch.drivers.boson_codec import FfcMode, FfcState, Frame, Framer, encode
 from airwatch.drivers.camera import open_camera
 from airwatch.sim.boson import BosonPort
+from driver_rig import reading, until
 
 WORDS = st.integers(0, 2**32 - 1) | st.just(0x8E9EAE81)
 FRAMES = st.builds(Frame, WORDS, WORDS, WORDS, st.binary(max_size=12) | st.just(b"\x9e\x81\xae\x8e\x9e\x91"))

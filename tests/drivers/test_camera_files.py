@@ -9,6 +9,7 @@ import pytest
 from airwatch.core.clock import MS
 from airwatch.core.errors import InputError
 from airwatch.core.settings.thermal import ThermalSettings
+from airwatch.drivers import images
 from airwatch.drivers.camera import open_camera
 
 COUNTS = np.random.default_rng(0).integers(7000, 9000, (20, 48, 64), np.uint16)
@@ -65,6 +66,11 @@ def test_frames_that_a_recorder_dropped_leave_their_gap(tmp_path):
     assert [sample.t_ns // MS for sample in read] == [0, 40, 300, 340]
 
 
+def test_a_clock_that_is_set_during_a_video_leaves_no_gap_of_days(tmp_path):
+    read = samples(write_with_av(tmp_path / "a.mkv", "ffv1", "gray16le", (0, 40, 10**9, 10**9 + 40)))
+    assert len(read) == 4 and read[-1].t_ns < 1000 * MS
+
+
 @pytest.mark.parametrize(
     ("name", "codec", "pixel_format"), [("a.mkv", "ffv1", "gray14le"), ("a.mov", "png", "gray16be")]
 )
@@ -97,6 +103,15 @@ def test_every_page_of_a_tiff_is_a_frame(tmp_path):
     assert np.array_equal([sample.data for sample in samples(tmp_path / "a.tiff")], COUNTS[:5])
 
 
+def test_a_long_tiff_is_not_walked_through_again_for_each_page(tmp_path, monkeypatch):
+    cv2.imwritemulti(str(tmp_path / "a.tiff"), list(COUNTS))
+    starts, read = [], cv2.imreadmulti
+    monkeypatch.setattr(images, "_BATCH_BYTES", 8 * COUNTS[0].nbytes)
+    monkeypatch.setattr(cv2, "imreadmulti", lambda *a, **k: starts.append(a[1]) or read(*a, **k))
+    assert np.array_equal(list(images.read_pages(tmp_path / "a.tiff")), COUNTS)
+    assert starts == [0, 1, 9, 17]
+
+
 def test_transparency_is_ignored(tmp_path):
     cv2.imwrite(str(tmp_path / "a.png"), np.full((32, 32, 4), (90, 90, 90, 255), np.uint8))
     assert np.array_equal(samples(tmp_path / "a.png")[0].data, np.full((32, 32), 90))
@@ -115,7 +130,7 @@ def encoded(suffix, image):
         ({"a.mp4": b"not a video" * 99}, "a.mp4", "not a video"),
         ({os.fsdecode(b"\xe9.mp4"): b"x"}, os.fsdecode(b"\xe9.mp4"), "not UTF-8"),
         ({"a.jpg": encoded(".jpg", COUNTS[0].astype(np.uint8))[:1500]}, "", "not a picture"),
-        ({"a.pgm": b"P5 60000 60000 255 x"}, "", "not a picture"),
+        ({"a.pgm": b"P5 60000 60000 255 x"}, "", "too many pixels"),
         ({"a.png": encoded(".png", COUNTS[0, :8])}, "", "is 64x8 pixels"),
         ({"a.tif": encoded(".tif", COUNTS[0].astype(np.float32))}, "", "float32 pixels"),
         ({"1.png": encoded(".png", COUNTS[0]), "2.png": encoded(".png", COUNTS[0].T)}, "", "Frame 1 of"),

@@ -5,7 +5,6 @@ import os
 import cv2
 import numpy as np
 import pytest
-from fake_link import reading, until
 from rtsp_server import rtsp_camera
 
 from airwatch.core.clock import MS, now_ns
@@ -16,6 +15,7 @@ from airwatch.core.settings.thermal import ThermalSettings
 from airwatch.core.settings.visible import VisibleSettings
 from airwatch.daemon.config import load_config
 from airwatch.drivers.camera import open_camera
+from driver_rig import reading, until
 
 ORANGE = (30, 120, 220)
 

@@ -82,6 +82,18 @@ def test_depth_that_would_mislead_is_refused_with_the_cause(tmp_path, array, set
         depth_of(tmp_path / "depth.npy", **settings)
 
 
+def test_every_page_of_a_tiff_is_a_depth_map(tmp_path):
+    cv2.imwritemulti(str(tmp_path / "a.tiff"), [np.full((48, 64), mm, np.uint16) for mm in (2000, 3000)])
+    assert [depth_m.mean() for depth_m in depth_of(tmp_path / "a.tiff")] == pytest.approx([2, 3])
+
+
+def test_maps_of_two_sizes_cannot_share_intrinsics(tmp_path):
+    np.save(tmp_path / "0.npy", np.full((48, 64), 2.5))
+    np.save(tmp_path / "1.npy", np.full((54, 72), 2.5))
+    with pytest.raises(InputError, match="differ in size"):
+        depth_of(tmp_path)
+
+
 def test_a_real_factory_calibration_rectifies_as_expected():
     lens = Rectifier(real_data("zed/SN1267.conf"), (1280, 720)).lens
     assert lens == pytest.approx((682.8, 682.8, 670.1, 372.9, 0.12), rel=0.01)

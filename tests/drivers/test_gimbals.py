@@ -1,7 +1,6 @@
 import math
 
 import pytest
-from fake_link import reading, until
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
@@ -19,6 +18,7 @@ from airwatch.engines.gimbal import GimbalEngine
 from airwatch.sim import maestro
 from airwatch.sim.gimbal_manager import GimbalManager
 from airwatch.sim.scenarios import SCENARIOS
+from driver_rig import reading, until
 
 SERVOS = GimbalSettings(
     source="/dev/null",

@@ -4,6 +4,7 @@ import struct
 
 import numpy as np
 import pytest
+from numpy.lib.format import open_memmap
 
 from airwatch.core.errors import DeviceError, InputError
 from airwatch.core.settings.ranging import LidarSourceSettings
@@ -140,6 +141,19 @@ def test_point_files_lose_their_padding_and_never_take_reflectance_for_time(tmp_
         assert [scan.data.tolist() for scan in scans] == [[[1, 2, 3, 0], [4, 5, 6, 0]]] * 2
 
 
+def test_a_clock_that_is_set_during_a_recording_costs_one_period(tmp_path):
+    t_s = [5, 5.5, 6, 1.7e9, 1.7e9 + 0.5, 3]
+    np.savez(tmp_path / "a.npz", t=t_s, start=range(7), xyz=np.ones((6, 3)))
+    assert [scan.t_ns / 1e9 for scan in scans_of(tmp_path / "a.npz")] == pytest.approx(
+        [0, 0.5, 1, 1.1, 1.6, 1.7]
+    )
+
+
+def save(path, function, array):
+    with path.open("wb") as file:  # or NumPy would correct the suffix
+        function(file, array)
+
+
 @pytest.mark.parametrize(
     ("name", "write", "words"),
     [
@@ -148,6 +162,10 @@ def test_point_files_lose_their_padding_and_never_take_reflectance_for_time(tmp_
         ("a.npy", lambda path: np.save(path, np.full((2000, 3), 8000.0)), "in metres"),
         ("a.npy", lambda path: np.save(path, np.ones((600_001, 3), np.float32)), "thin it"),
         ("a.npz", lambda path: np.savez(path, xyz=POINTS), "not a sequence"),
+        ("a.npz", lambda path: save(path, np.save, POINTS), "not a sequence"),
+        ("a.npy", lambda path: save(path, np.savez, POINTS), "several arrays"),
+        ("a.npy", lambda path: open_memmap(path, "w+", np.float32, (10**8, 3)), "too much for one sample"),
+        ("a.npz", lambda path: np.savez(path, t=[0, 100], start=[0, 2, 4], xyz=POINTS), "`t` in seconds"),
         ("a.las", lambda path: path.write_bytes(b"LASF"), r"give \.pcap"),
         ("a.pcap", lambda path: path.write_bytes(b"text"), "capture|extra"),
     ],

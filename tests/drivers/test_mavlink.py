@@ -4,7 +4,6 @@ import math
 import socket
 
 import pytest
-from fake_link import reading, until
 from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
@@ -27,6 +26,7 @@ from airwatch.outputs.base import Output
 from airwatch.sim.autopilot import Autopilot, describe
 from airwatch.sim.devices import SerialDevice
 from airwatch.sim.scenarios import SCENARIOS
+from driver_rig import reading, until
 from support import PATIENCE_S, real_data
 
 TRUTH = SCENARIOS["traffic"].ownship(1.0)

@@ -8,7 +8,6 @@ import time
 
 import numpy as np
 import pytest
-from fake_link import KeptLink, reading, until
 
 from airwatch.core.clock import MS, SECOND, now_ns
 from airwatch.core.errors import DeviceError, InputError
@@ -18,6 +17,7 @@ from airwatch.drivers import rtl_sdr
 from airwatch.drivers.iq import BLOCK_SAMPLES, IqFile, block_period_ns
 from airwatch.drivers.radio import open_radio
 from airwatch.sim.devices import RtlTcpServer
+from driver_rig import KeptLink, read_until, reading, until
 from support import PATIENCE_S
 
 PERIOD_NS = block_period_ns(AdsbSettings(source="rtlsdr"))
@@ -71,15 +71,6 @@ def read_until_unplugged(link, **options):
     return link
 
 
-async def read_until(source, link, condition):
-    task = asyncio.create_task(source.read(link))
-    async with asyncio.timeout(PATIENCE_S):
-        while not condition():
-            if (await asyncio.wait([task], timeout=0.01))[0]:
-                task.result()
-    task.cancel()
-
-
 def test_a_dongle_is_tuned_read_and_closed_when_unplugged(library):
     link = read_until_unplugged(KeptLink(), ppm=-7, bias_tee=True)
     assert [(data.shape, data.max()) for _, data in link.samples] == [
@@ -97,8 +88,8 @@ def test_a_dongle_is_tuned_read_and_closed_when_unplugged(library):
 
 
 def test_stopping_releases_the_dongle(library):
-    library.blocks, link = 10**6, KeptLink()
-    asyncio.run(read_until(rtl_sdr.RtlSdrDongle(AdsbSettings(source="rtlsdr")), link, lambda: link.samples))
+    library.blocks = 10**6
+    read_until(rtl_sdr.RtlSdrDongle(AdsbSettings(source="rtlsdr")), lambda link: link.samples)
     assert library.closed.wait(PATIENCE_S)
     assert "cancel_async" in library.calls
 
@@ -106,7 +97,7 @@ def test_stopping_releases_the_dongle(library):
 def test_a_dongle_that_has_wedged_is_released_so_that_it_can_be_opened_again(library):
     entered = threading.Event()
     library.rtlsdr_read_async = lambda *_: entered.set() or until(lambda: "cancel_async" in library.calls)
-    asyncio.run(read_until(rtl_sdr.RtlSdrDongle(AdsbSettings(source="rtlsdr")), KeptLink(), entered.is_set))
+    read_until(rtl_sdr.RtlSdrDongle(AdsbSettings(source="rtlsdr")), lambda _: entered.is_set())
     assert library.closed.wait(PATIENCE_S)
 
 
@@ -165,14 +156,14 @@ def test_samples_lost_unannounced_are_counted(library, monkeypatch, late_ns, los
 def test_rtl_tcp_is_tuned_and_read_until_it_closes():
     link = KeptLink()
 
-    def unplug_once_tuned():
+    def unplug_once_tuned(link):
         if len(link.samples) > 2 and len(server.commands) == 6:
             server.unplug()
 
     with RtlTcpServer(lambda _: NOISE[:BLOCK_SAMPLES], PERIOD_NS, now_ns()) as server:
         client = rtl_sdr.RtlTcpClient(AdsbSettings(source=server.source, ppm=-7, gain_db=40.2))
         with pytest.raises((DeviceError, OSError)):
-            asyncio.run(read_until(client, link, unplug_once_tuned))
+            read_until(client, unplug_once_tuned, link)
     assert server.commands == {1: 1_090_000_000, 2: 2_400_000, 3: 1, 4: 402, 5: -7, 14: 0}
     assert all(np.array_equal(data, NOISE[:BLOCK_SAMPLES]) for _, data in link.samples)
 
@@ -182,7 +173,7 @@ def test_rtl_tcp_that_falls_behind_is_counted_and_dropped():
     with RtlTcpServer(lambda _: NOISE[:BLOCK_SAMPLES], 5 * PERIOD_NS, now_ns()) as server:
         client = rtl_sdr.RtlTcpClient(AdsbSettings(source=server.source))
         with pytest.raises(DeviceError, match="behind"):
-            asyncio.run(read_until(client, link, lambda: False))
+            read_until(client, lambda _: False, link)
     assert link.lost >= SECOND // PERIOD_NS
 
 

@@ -6,12 +6,12 @@ import time
 import cv2
 import numpy as np
 import pytest
-from fake_link import reading, until
 
 from airwatch.core.clock import MS, SECOND, now_ns
 from airwatch.core.errors import DeviceError
 from airwatch.core.settings.thermal import ThermalSettings
 from airwatch.drivers.camera import open_camera
+from driver_rig import reading, until
 
 BOSON = {"YU12": [(640, 512)], "NV12": [(640, 512)], "Y16 ": [(640, 512), (640, 514)]}
 LEPTON = {"UYVY": [(160, 120)], "Y16 ": [(160, 120), (160, 122)], "GREY": [(160, 120)]}
