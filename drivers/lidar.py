@@ -29,6 +29,7 @@ from airwatch.drivers.ring_source import RingSource
 from airwatch.drivers.streams import host_and_port
 
 SCAN_SUFFIXES = frozenset({".bin", ".npy"})
+SEQUENCE_SUFFIXES = frozenset({".pcap", ".npz"})
 
 _SLOT_BYTES = 16 * MAX_SCAN_POINTS
 _MAX_COLUMNS = 16

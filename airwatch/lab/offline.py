@@ -9,6 +9,7 @@ from airwatch.core.samples import Sample
 from airwatch.core.settings.base import SensorSettings
 from airwatch.daemon.config import Config
 from airwatch.daemon.lockstep import run_lockstep
+from airwatch.drivers.images import IMAGE_SUFFIXES, VIDEO_SUFFIXES, list_files
 
 _Observation = TypeVar("_Observation", bound=Observation)
 
@@ -26,12 +27,10 @@ def source_of(path: Path) -> str:
     return str(path.absolute())
 
 
-def image_inputs(paths: Sequence[Path]) -> list[Path]:
-    """Videos and pictures, with each folder replaced by those in it."""
-    from airwatch.drivers.images import IMAGE_SUFFIXES, VIDEO_SUFFIXES, list_files
+def input_files(paths: Sequence[Path], suffixes: frozenset[str]) -> list[Path]:
+    """With each folder replaced by the files in it that have these suffixes."""
+    return [found for path in paths for found in (list_files(path, suffixes) if path.is_dir() else [path])]
 
-    return [
-        found
-        for p in paths
-        for found in (list_files(p, IMAGE_SUFFIXES | VIDEO_SUFFIXES) if p.is_dir() else [p])
-    ]
+
+def image_inputs(paths: Sequence[Path]) -> list[Path]:
+    return input_files(paths, IMAGE_SUFFIXES | VIDEO_SUFFIXES)

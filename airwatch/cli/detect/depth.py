@@ -44,32 +44,20 @@ def detect(
     render
         A picture, video or folder to draw what was seen into.
     """
-    from airwatch.cli.detect.ranging import expand, report
-    from airwatch.core.observations.ranging import RangeObservation
-    from airwatch.core.ranging import split_depth_sample
+    from airwatch.cli.detect.ranging import detect_in_files
     from airwatch.drivers.depth import DEPTH_SUFFIXES
-    from airwatch.lab.depth.drawing import colour, draw_observation
-    from airwatch.lab.offline import observe_file, source_of
-    from airwatch.lab.render import Renderer
+    from airwatch.lab.offline import input_files
 
-    lens = None if intrinsics is None else _parse_intrinsics(intrinsics)
-    paths = expand(inputs, DEPTH_SUFFIXES)
-    renderer = Renderer(render, paths)
-    for path in paths:
-        settings = DepthSettings(
-            source=source_of(path),
-            intrinsics=lens,
-            depth_scale=depth_scale,
-            baseline_m=baseline,
-            calibration=calibration,
-            locate=locate,
-            model=model,
-        )
-        with renderer.open(path, settings.rate_hz) as write:
-            for sample, seen in observe_file(settings, RangeObservation):
-                if render:
-                    write(colour(split_depth_sample(sample.data)[0]), partial(draw_observation, seen, (0, 0)))
-                report(path, seen, json, boxes=True)
+    settings_of = partial(
+        DepthSettings,
+        intrinsics=None if intrinsics is None else _parse_intrinsics(intrinsics),
+        depth_scale=depth_scale,
+        baseline_m=baseline,
+        calibration=calibration,
+        locate=locate,
+        model=model,
+    )
+    detect_in_files(input_files(inputs, DEPTH_SUFFIXES), settings_of, render, json)
 
 
 def _parse_intrinsics(text: str) -> tuple[float, float, float, float]:

@@ -26,21 +26,10 @@ def detect(
     render
         A picture, video or folder to draw what was seen into.
     """
-    from airwatch.cli.detect.ranging import expand, report
-    from airwatch.core.observations.ranging import RangeObservation
+    from airwatch.cli.detect.ranging import detect_in_files
     from airwatch.core.settings.depth import LidarSettings
-    from airwatch.drivers.lidar import SCAN_SUFFIXES
-    from airwatch.lab.depth.drawing import draw_observation, panorama
-    from airwatch.lab.offline import observe_file, source_of
-    from airwatch.lab.render import Renderer
+    from airwatch.drivers.lidar import SCAN_SUFFIXES, SEQUENCE_SUFFIXES
+    from airwatch.lab.offline import input_files
 
-    paths = expand(inputs, SCAN_SUFFIXES | {".pcap", ".npz"})
-    renderer = Renderer(render, paths)
-    for path in paths:
-        settings = LidarSettings(source=source_of(path), metadata=metadata, model=model)
-        with renderer.open(path, settings.rate_hz) as write:
-            for sample, seen in observe_file(settings, RangeObservation):
-                if render:
-                    picture, origin = panorama(sample.data, settings.airframe_m)
-                    write(picture, partial(draw_observation, seen, origin))
-                report(path, seen, json, boxes=False)
+    paths = input_files(inputs, SCAN_SUFFIXES | SEQUENCE_SUFFIXES)
+    detect_in_files(paths, partial(LidarSettings, metadata=metadata, model=model), render, json)

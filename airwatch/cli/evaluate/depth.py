@@ -1,17 +1,9 @@
 from pathlib import Path
-from typing import Annotated
 
-from cyclopts import Parameter, validators
-
-from airwatch.cli.text import Json, print_scores
+from airwatch.cli.text import Effort, Json, print_scores
 
 
-def evaluate(
-    *folders: Path,
-    model: Path | None = None,
-    effort: Annotated[float, Parameter(validator=validators.Number(gt=0, lte=100))] = 1.0,
-    json: Json = False,
-) -> None:
+def evaluate(*folders: Path, model: Path | None = None, effort: Effort = 1.0, json: Json = False) -> None:
     """Score the drone detector on real depth maps, or, with no folder, on simulated ones.
 
     Parameters

@@ -2,18 +2,17 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter, validators
 
-from airwatch.cli.text import Json, print_scores
+from airwatch.cli.text import Json, Seed, print_scores
 
 _Count = Annotated[int | None, Parameter(validator=validators.Number(gte=1, lte=100_000))]
 _Passes = Annotated[int | None, Parameter(validator=validators.Number(gte=0, lte=100_000))]
-_Seed = Annotated[int, Parameter(validator=validators.Number(gte=0))]
 
 
 def evaluate(
     *sensors: Literal["adsb", "thermal", "rendered", "hazy"],
     count: _Count = None,
     passes: _Passes = None,
-    seed: _Seed = 1,
+    seed: Seed = 1,
     json: Json = False,
 ) -> None:
     """Fly simulated encounters, following the advice, and count the near collisions that are left.

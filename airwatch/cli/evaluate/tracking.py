@@ -1,17 +1,17 @@
 from pathlib import Path
 from typing import Annotated
 
-from cyclopts import Parameter
+from cyclopts import Parameter, validators
 
-from airwatch.cli.text import Json, print_scores
+from airwatch.cli.text import Flag, Json, print_scores
 
 
 def evaluate(
     folder: Path | None = None,
     /,
     *,
-    seeds: int = 20,
-    peers: Annotated[bool, Parameter(negative="")] = False,
+    seeds: Annotated[int, Parameter(validator=validators.Number(gte=1))] = 20,
+    peers: Flag = False,
     json: Json = False,
 ) -> None:
     """Score the track manager: on recorded flights if a folder is given, and otherwise in simulation.

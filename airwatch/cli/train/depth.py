@@ -1,16 +1,10 @@
 from pathlib import Path
-from typing import Annotated
 
-from cyclopts import Parameter, validators
-
+from airwatch.cli.text import TrainingEffort
 from airwatch.cli.train import training
 
 
-def train(
-    *backgrounds: Path,
-    out: Path = Path("depth.onnx"),
-    effort: Annotated[float, Parameter(validator=validators.Number(gt=0, lte=10))] = 1.0,
-) -> None:
+def train(*backgrounds: Path, out: Path = Path("depth.onnx"), effort: TrainingEffort = 1.0) -> None:
     """Train the drone detector of depth cameras and LIDARs, on simulated drones.
 
     Parameters

@@ -1,6 +1,5 @@
 """The cost of judging one picture, which is paid after every camera frame."""
 
-import time
 from collections.abc import Iterator
 
 import numpy as np
@@ -11,7 +10,8 @@ from airwatch.core.messages import OwnshipState, Track
 from airwatch.core.messages.base import Vector
 from airwatch.core.settings.alerts import AlertSettings
 from airwatch.fusion.alerts import Alerter
-from airwatch.lab.bench import Figure, figure
+from airwatch.lab.bench import Figure
+from airwatch.lab.bench.timing import in_ms, spent_ms
 
 _RATE_HZ = 60
 
@@ -26,13 +26,10 @@ def measure(quick: bool) -> Iterator[Figure]:
         ]
         near = [(rng.normal((2000, 0, 0), (300, 100, 10)), np.array((-45, 0, 0))) for _ in range(threats)]
         tracks = [_track(number, *map(as_vector, motion)) for number, motion in enumerate(high + near)]
-        alerter, times_ms = Alerter(AlertSettings()), []
-        for frame in range((2 if quick else 10) * _RATE_HZ):
-            start_s = time.thread_time()
-            alerter.judge(frame * SECOND // _RATE_HZ, own, tracks, [], [])
-            times_ms.append((time.thread_time() - start_s) * 1000)
+        alerter, frames = Alerter(AlertSettings()), range((2 if quick else 10) * _RATE_HZ)
+        times_ms = [spent_ms(alerter.judge, n * SECOND // _RATE_HZ, own, tracks, [], []) for n in frames]
         name = f"alerts, {count} tracks, {threats} threats, 99th percentile"
-        yield figure(name, float(np.percentile(times_ms, 99)), "ms", "<=", target_ms)
+        yield in_ms(name, np.percentile(times_ms, 99), target_ms)
 
 
 def _track(number: int, position_m: Vector, velocity_mps: Vector) -> Track:

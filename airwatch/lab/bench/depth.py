@@ -1,20 +1,20 @@
 """The depth and LIDAR engines, from a sample to located drones, in cluttered simulated places."""
 
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from statistics import fmean
 
 import numpy as np
 
 from airwatch.core.arrays import Array
-from airwatch.core.clock import MS
 from airwatch.core.observations.base import Cue
 from airwatch.core.samples import Sample
 from airwatch.core.settings.depth import DepthSettings, LidarSettings
 from airwatch.core.settings.inference import InferenceSettings
 from airwatch.engines.base import Engine
 from airwatch.engines.depth.engine import DepthEngine, LidarEngine
-from airwatch.lab.bench import Figure, figure
+from airwatch.lab.bench import Figure
+from airwatch.lab.bench.timing import in_ms, spent_ms
 from airwatch.lab.depth.score_maps import (
     ZED_FULL_HD,
     ZED_HD,
@@ -45,17 +45,8 @@ def measure(quick: bool) -> Iterator[Figure]:
 
 
 def _timed(name: str, engine: Engine, samples: Sequence[Array], target_ms: float | None) -> Iterator[Figure]:
-    cue, spent_ms = Cue(ownship=SCENARIOS["traffic"].ownship(0)), []
-    # A GPU's work is not this thread's, so there only the wall clock will do.
-    clock_ns = time.thread_time_ns if engine.backend == "onnxruntime" else time.perf_counter_ns
+    cue, on_gpu = Cue(ownship=SCENARIOS["traffic"].ownship(0)), engine.backend != "onnxruntime"
     with closing(engine):
-        for data in [*samples] * 5:
-            start_ns = clock_ns()
-            engine.observe(Sample(0, data), cue)
-            spent_ms.append((clock_ns() - start_ns) / MS)
-    mean_ms = float(np.mean(spent_ms))
-    if target_ms:
-        yield figure(f"depth.{name}_mean", mean_ms, "ms", "<=", target_ms)
-    else:
-        yield Figure(f"depth.{name}_mean", round(mean_ms, 2), "ms")
-    yield Figure(f"depth.{name}_p99", round(float(np.percentile(spent_ms, 99)), 2), "ms")
+        times_ms = [spent_ms(engine.observe, Sample(0, data), cue, on_gpu=on_gpu) for data in [*samples] * 5]
+    yield in_ms(f"depth.{name}_mean", fmean(times_ms), target_ms)
+    yield in_ms(f"depth.{name}_p99", np.percentile(times_ms, 99))

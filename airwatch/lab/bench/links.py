@@ -1,6 +1,5 @@
 """What the MAVLink and GDL 90 links cost, in processor time."""
 
-import time
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -13,6 +12,7 @@ from airwatch.core.messages import Coverage, Track, Tracks
 from airwatch.drivers.mavlink.codec import Encoder, Framer
 from airwatch.drivers.mavlink.pose import PoseAssembler
 from airwatch.lab.bench import Figure
+from airwatch.lab.bench.timing import in_ms, spent_ms
 from airwatch.outputs import gdl90, mavlink
 from airwatch.sim.autopilot import describe
 from airwatch.sim.scenarios import SCENARIOS
@@ -33,22 +33,18 @@ def _reading(repeats: int) -> Iterator[Figure]:
     ]
     framer, poses, peer = Framer(), PoseAssembler(), ardupilotmega.MAVLink(None)
     ours_ms = _mean_ms(lambda n: [poses.add(frame, 20 * n * MS) for frame in framer.feed(epochs[n])], repeats)
-    yield Figure("links: six messages into a pose", ours_ms, "ms")
-    yield Figure(
-        "links: pymavlink parsing them only", _mean_ms(lambda n: peer.parse_buffer(epochs[n]), repeats), "ms"
-    )
+    yield in_ms("links: six messages into a pose", ours_ms)
+    theirs_ms = _mean_ms(lambda n: peer.parse_buffer(epochs[n]), repeats)
+    yield in_ms("links: pymavlink parsing them only", theirs_ms)
 
 
 def _writing(count: int, repeats: int) -> Iterator[Figure]:
-    snapshot, autopilot, display = (
-        _sky(count),
-        mavlink.Composer(("traffic", "obstacles", "text")),
-        gdl90.Composer(),
-    )
+    snapshot = _sky(count)
+    autopilot, display = mavlink.Composer(("traffic", "obstacles", "text")), gdl90.Composer()
     mavlink_ms = _mean_ms(lambda n: autopilot.compose(replace(snapshot, t_ns=n * 100 * MS)), repeats)
-    yield Figure(f"links: MAVLink outputs, {count} tracks", mavlink_ms, "ms")
+    yield in_ms(f"links: MAVLink outputs, {count} tracks", mavlink_ms)
     gdl90_ms = _mean_ms(lambda n: display.compose(replace(snapshot, t_ns=n * SECOND), 0), repeats)
-    yield Figure(f"links: GDL 90 output, {count} tracks", gdl90_ms, "ms")
+    yield in_ms(f"links: GDL 90 output, {count} tracks", gdl90_ms)
 
 
 def _sky(count: int) -> Tracks:
@@ -93,7 +89,4 @@ def _sky(count: int) -> Tracks:
 
 
 def _mean_ms(step: Callable[[int], object], repeats: int) -> float:
-    start_s = time.thread_time()
-    for index in range(repeats):
-        step(index)
-    return round((time.thread_time() - start_s) / repeats * 1e3, 4)
+    return sum(spent_ms(step, index) for index in range(repeats)) / repeats

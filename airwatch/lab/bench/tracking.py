@@ -3,14 +3,13 @@
 import math
 import statistics
 import sys
-import time
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
 
 import numpy as np
 
 from airwatch.core.clock import MS
 from airwatch.lab.bench import Figure, figure
+from airwatch.lab.bench.timing import in_ms, spent_ms
 from airwatch.lab.tracking import peers
 from airwatch.lab.tracking.crowd import Airwatch, Case, Contender, make_crowd
 from airwatch.lab.tracking.stage import Eye, Stage
@@ -23,14 +22,8 @@ def measure(quick: bool) -> Iterator[Figure]:
         yield from _crowd(targets, quick)
     for targets, target_ms in ((10, 1.0), (200, 5.0)):
         frame_ms, report_ms = _flight_ms(targets, 120 if quick else 600)
-        yield figure(f"tracking.frame_and_snapshot.{targets}", frame_ms, "ms", "<=", target_ms)
-    yield Figure("tracking.adsb_report", round(report_ms, 4), "ms")
-
-
-def _ms(work: Callable[[], object]) -> float:
-    start_s = time.thread_time()
-    work()
-    return (time.thread_time() - start_s) * 1e3
+        yield in_ms(f"tracking.frame_and_snapshot.{targets}", frame_ms, target_ms)
+    yield in_ms("tracking.adsb_report", report_ms)
 
 
 def _crowd(targets: int, quick: bool) -> Iterator[Figure]:
@@ -48,12 +41,12 @@ def _crowd(targets: int, quick: bool) -> Iterator[Figure]:
     for scan, detections in enumerate(crowd.detections):
         for name, (contender, timed) in contenders.items():
             if scan < timed.stop:
-                spent_ms = _ms(contender.prepare(scan, detections))
-                times_ms[name] += [spent_ms] * (scan in timed)
-        times_ms["snapshot"] += [_ms(ours.snapshot)] * (scan >= _SETTLING_SCANS)
+                update_ms = spent_ms(contender.prepare(scan, detections))
+                times_ms[name] += [update_ms] * (scan in timed)
+        times_ms["snapshot"] += [spent_ms(ours.snapshot)] * (scan >= _SETTLING_SCANS)
     median_ms = {name: statistics.median(values) for name, values in times_ms.items()}
     for name, value in median_ms.items():
-        yield Figure(f"tracking.{name}.{targets}", round(value, 4), "ms")
+        yield in_ms(f"tracking.{name}.{targets}", value)
     for name, target in (("norfair", 5), ("stonesoup", 100)):
         if name in median_ms and targets == 200:
             yield figure(
@@ -77,9 +70,7 @@ def _flight_ms(targets: int, frames: int) -> tuple[float, float]:
         places_m = starts_m + stage.t_s * velocities_mps
         for row in np.arange(0, targets, 2)[index % 30 :: 30].tolist():
             report = stage.report(f"{row:06X}", places_m[row], velocities_mps[row])
-            reports_ms.append(_ms(partial(stage.hear, report)))
-        spent_ms = _ms(
-            partial(stage.tracker.add_camera, eye.name, "thermal", stage.frame(eye, places_m[1::2]))
-        )
-        frames_ms.append(spent_ms + _ms(partial(stage.tracker.tracks, stage.t_ns + 5 * MS, stage.own)))
+            reports_ms.append(spent_ms(stage.hear, report))
+        frame_ms = spent_ms(stage.tracker.add_camera, eye.name, "thermal", stage.frame(eye, places_m[1::2]))
+        frames_ms.append(frame_ms + spent_ms(stage.tracker.tracks, stage.t_ns + 5 * MS, stage.own))
     return statistics.fmean(frames_ms[60:]), statistics.fmean(reports_ms)

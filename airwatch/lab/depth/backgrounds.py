@@ -13,7 +13,7 @@ from airwatch.core.settings.depth import DepthSettings, LidarSettings
 from airwatch.drivers.base import FileSource, Source
 from airwatch.drivers.depth import open_depth
 from airwatch.drivers.images import read_picture, to_grey
-from airwatch.drivers.lidar import SCAN_SUFFIXES, open_lidar
+from airwatch.drivers.lidar import SCAN_SUFFIXES, SEQUENCE_SUFFIXES, open_lidar
 from airwatch.lab.offline import source_of
 from airwatch.sim.stereo import StereoRig
 
@@ -39,10 +39,8 @@ def depth_scenes(paths: Sequence[Path]) -> list[DepthSettings]:
             try:
                 camera = json.loads(read_text(path))
                 fx, fy, cx, cy = (float(camera[key]) for key in ("fx", "fy", "cx", "cy"))
-                scale, baseline_m = (
-                    float(camera.get("depth_unit_m", 0.001)),
-                    float(camera.get("baseline_m", 0.12)),
-                )
+                scale = float(camera.get("depth_unit_m", 0.001))
+                baseline_m = float(camera.get("baseline_m", 0.12))
             except (ValueError, KeyError, TypeError):
                 raise InputError(
                     f"{path} is not a camera; give JSON with the numbers fx, fy, cx and cy."
@@ -62,7 +60,7 @@ def lidar_recordings(paths: Sequence[Path]) -> list[LidarSettings]:
     for folder in _folders(paths):
         files = sorted(folder.iterdir())
         for file in files:
-            if file.suffix.lower() in (".pcap", ".npz"):
+            if file.suffix.lower() in SEQUENCE_SUFFIXES:
                 metadata = file.with_suffix(".json")
                 recordings.append(
                     LidarSettings(source=source_of(file), metadata=metadata if metadata.exists() else None)

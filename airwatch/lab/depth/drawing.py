@@ -7,6 +7,8 @@ import numpy as np
 
 from airwatch.core.arrays import Array, Floats32
 from airwatch.core.observations.ranging import RangeObservation
+from airwatch.core.ranging import split_depth_sample
+from airwatch.core.settings.depth import DepthSettings, LidarSettings
 from airwatch.engines.depth.image import NO_MEASUREMENT, OUT_OF_VIEW
 from airwatch.engines.depth.scans import CELL_RAD, COLUMNS, MARGIN, from_scan
 from airwatch.lab.render import put_text
@@ -15,7 +17,7 @@ _NEAR_M, _FAR_M = 0.7, 60.0
 _WHITE, _RED = (255, 255, 255), (60, 60, 255)
 
 
-def colour(metres: Floats32) -> Array:
+def _colour(metres: Floats32) -> Array:
     """Red is near and blue is far, on a logarithmic scale. Black is no measurement, grey the airframe."""
     measured = (metres > OUT_OF_VIEW) & (metres < NO_MEASUREMENT)
     nearness = np.log(_FAR_M / np.clip(np.where(measured, metres, _FAR_M), _NEAR_M, _FAR_M))
@@ -27,13 +29,15 @@ def colour(metres: Floats32) -> Array:
     return np.asarray(picture)
 
 
-def panorama(scan: Floats32, airframe_m: float) -> tuple[Array, tuple[int, int]]:
-    """The whole sphere, with the nose in the middle; and where the range image's corner lies in it."""
-    image = from_scan(scan, airframe_m)
+def picture_of(data: Floats32, settings: DepthSettings | LidarSettings) -> tuple[Array, tuple[int, int]]:
+    """A map as it is, or a scan as the whole sphere about the nose; and the point that boxes count from."""
+    if isinstance(settings, DepthSettings):
+        return _colour(split_depth_sample(data)[0]), (0, 0)
+    image = from_scan(data, settings.airframe_m)
     sphere = np.full((COLUMNS // 2, COLUMNS), NO_MEASUREMENT)
     top = round((math.pi / 2 - image.top_rad) / CELL_RAD)
     sphere[top : top + len(image.metres)] = image.metres[:, MARGIN:-MARGIN]
-    return colour(sphere), (-MARGIN, top)
+    return _colour(sphere), (-MARGIN, top)
 
 
 def draw_observation(seen: RangeObservation, origin: tuple[int, int], canvas: Array, zoom: float) -> None:

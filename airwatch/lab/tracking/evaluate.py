@@ -12,8 +12,6 @@ from airwatch.lab.tracking.crowd import CASES, Airwatch, Case, Contender, make_c
 
 
 def evaluate(folder: Path | None, seeds: int, with_peers: bool) -> dict[str, object]:
-    if seeds < 1:
-        raise InputError("--seeds must be at least 1.")
     if folder is not None:
         return trajectories.measure(folder)
     contenders: dict[str, Callable[[Case], Contender]] = {"airwatch": lambda _: Airwatch()}
