@@ -43,14 +43,13 @@ class FixedPose(FileSource):
     def __init__(self, settings: InsSettings) -> None:
         angles_deg = (settings.roll_deg, settings.pitch_deg, settings.yaw_deg)
         roll, pitch, yaw = (None if angle is None else math.radians(angle) for angle in angles_deg)
+        yaw_sigma_rad = math.radians(settings.yaw_sigma_deg or _SURVEY_YAW_SIGMA_DEG)
         self._pose = OwnshipState(
             roll_rad=roll,
             pitch_rad=pitch,
             yaw_rad=yaw,
             tilt_sigma_rad=None if roll is None else _SURVEY_TILT_SIGMA_RAD,
-            yaw_sigma_rad=None
-            if yaw is None
-            else math.radians(settings.yaw_sigma_deg or _SURVEY_YAW_SIGMA_DEG),
+            yaw_sigma_rad=None if yaw is None else yaw_sigma_rad,
             rate_body_radps=(0.0, 0.0, 0.0),
             lat_deg=settings.lat_deg,
             lon_deg=settings.lon_deg,

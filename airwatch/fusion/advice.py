@@ -13,7 +13,7 @@ from airwatch.core.messages import Advice, Coverage, Track
 from airwatch.core.messages.base import Vector
 from airwatch.core.settings.alerts import AlertSettings
 from airwatch.fusion.coverage import is_searched
-from airwatch.fusion.escapes import fly_courses, judge_courses
+from airwatch.fusion.escapes import THREAT_COLUMNS, fly_courses, judge_courses
 from airwatch.fusion.threats import Threat, within_reach
 from airwatch.fusion.wellclear import STANDARDS
 
@@ -166,7 +166,7 @@ class Adviser:
 
         clearance2 = np.full((len(climbs_mps), len(courses)), 1e6)
         danger = np.full_like(clearance2, _SLIGHT_DANGER)
-        table = np.array([_row(threat) for threat in threats], float).reshape(-1, 12)
+        table = np.array([_row(threat) for threat in threats], float).reshape(-1, THREAT_COLUMNS)
         judge_courses(table, paths_m, -ups_m, _TIMES_S, clearance2, danger)
         clearance = np.sqrt(np.maximum(clearance2, 0))
         possible = possible[:, None] & (hovering | (np.abs(turns_rad) <= _MAX_TURN_RAD))
@@ -247,12 +247,11 @@ class Adviser:
         is_clear = self._is_clear(t_ns, options.clearance[row, column])
         clear = is_clear & options.possible & (options.clearance >= 1)
         moving = course.speed_mps > 0
+        has_headings = moving and present.speed_mps >= _HOVER_MPS
         return Advice(
             action="no_clear_option" if not is_clear else "maintain" if on_course else "manoeuvre",
             heading_rad=course.heading_rad if moving else None,
-            turn_rad=wrap_rad(course.heading_rad - present.heading_rad)
-            if moving and present.speed_mps >= _HOVER_MPS
-            else None,
+            turn_rad=wrap_rad(course.heading_rad - present.heading_rad) if has_headings else None,
             speed_mps=course.speed_mps,
             climb_mps=course.climb_mps,
             searched=self._plan.searched,

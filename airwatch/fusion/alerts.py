@@ -25,9 +25,7 @@ from airwatch.fusion.wellclear import STANDARDS, closest_approach, conflict_s
 MAX_ORPHANS = 64  # alerts that have outlived their tracks
 
 _HOLD_NS = 4 * SECOND  # a level outlasts its cause by this much
-_MAX_KEPT_NS = (
-    90 * SECOND
-)  # the longest that an alert stands on dead reckoning, or for the course that was left
+_MAX_KEPT_NS = 90 * SECOND  # for which an alert may stand on dead reckoning, or for the course that was left
 _MARGINAL_NS = 3 * SECOND  # a distant conflict that only uncertainty makes must last this long
 _SAME_OBJECT_COSINE = math.cos(math.radians(5))
 

@@ -53,12 +53,7 @@ class VehicleReports:
 def _is_whole(target: Target) -> bool:
     track = target.track
     parked = target.is_grounded and not target.level  # an autopilot would swerve from it
-    return not parked and None not in (
-        track.lat_deg,
-        track.lon_deg,
-        target.above_m,
-        track.velocity_ned_mps,
-    )
+    return not parked and None not in (track.lat_deg, track.lon_deg, target.above_m, track.velocity_ned_mps)
 
 
 def _has_sure_height(target: Target) -> bool:

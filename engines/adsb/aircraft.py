@@ -116,10 +116,8 @@ class Aircraft:
             counters["position_jumps"] += 1
         elif last and t_ns - last.t_ns < _ECHO_NS and (t_ns <= last.t_ns or sighting.place == _place(last)):
             return emitter
-        emitter.position, emitter.on_ground = (
-            self._position(t_ns, message, sighting.place, course),
-            message.on_ground,
-        )
+        emitter.position = self._position(t_ns, message, sighting.place, course)
+        emitter.on_ground = message.on_ground
         if message.alt_pressure_m is not None or message.alt_ellipsoid_m is not None:
             _set_altitude(emitter, t_ns, message, squitter=True)
         elif message.on_ground:

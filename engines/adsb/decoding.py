@@ -102,10 +102,8 @@ def _velocity(message: Decoded, payload: int) -> None:
         speed_kt = abs(complex((payload >> 32 & 0x3FF) - 1, (payload >> 21 & 0x3FF) - 1))
         message.speed_mps = _metres_a_second(speed_kt * (4 if fields["subtype"] == 2 else 1))
         message.track_deg = round(fields["track"], 2)
-    message.airspeed_mps, message.heading_deg = (
-        _metres_a_second(fields.get("airspeed")),
-        fields.get("heading"),
-    )
+    message.airspeed_mps = _metres_a_second(fields.get("airspeed"))
+    message.heading_deg = fields.get("heading")
     if fields["vertical_rate"] is not None:
         message.down_mps = round(-fields["vertical_rate"] * FOOT_M / 60, 2)
     if message.link != "tisb":  # which gives these bits other uses

@@ -56,9 +56,9 @@ class AdsbEngine(Engine):
         self._window = self._window or (sample.t_ns, self._counters.copy())
         is_iq = sample.data.ndim == 2
         if is_iq and self._repeats(sample.data):  # or its frames would be heard again and again
-            reason = "The same samples keep coming; restart the receiver."
+            stuck = "The same samples keep coming; restart the receiver."
             return AdsbObservation(
-                t_ns=sample.t_ns, state="blind", reason=reason, counters=dict(self._counters)
+                t_ns=sample.t_ns, state="blind", reason=stuck, counters=dict(self._counters)
             )
         frames = self._hear_iq(sample) if is_iq else self._hear_feed(sample)
         reports, withdrawn = self._traffic.reports()
@@ -92,9 +92,7 @@ class AdsbEngine(Engine):
 
     def _hear_iq(self, sample: Sample) -> list[ModeSFrame]:
         blocks, frames = [(sample.t_ns, sample.data)], []
-        if (
-            sample.seq != self._next_seq and self._block_end_ns
-        ):  # what it holds does not join up with this block
+        if sample.seq != self._next_seq and self._block_end_ns:  # what it holds does not join up with this
             blocks.insert(0, (self._block_end_ns, sample.data[:0]))
         self._next_seq = sample.seq + 1
         self._block_end_ns = sample.t_ns + round(len(sample.data) * SECOND / self._rate_hz)
@@ -147,10 +145,8 @@ class AdsbEngine(Engine):
         if sighting and sighting.place:
             fields["lat_deg"], fields["lon_deg"], fields["proven"] = *sighting.place, sighting.proven
         elif message.lat_deg is not None:  # an SBS position that failed the checks
-            fields["rejected_lat_deg"], fields["rejected_lon_deg"] = (
-                fields.pop("lat_deg"),
-                fields.pop("lon_deg"),
-            )
+            for key in ("lat_deg", "lon_deg"):
+                fields[f"rejected_{key}"] = fields.pop(key)
         if not timed:
             fields["timed"] = False
         return ModeSFrame(

@@ -28,14 +28,7 @@ _ENCODING_M = 8.0  # the most by which even and odd encodings of one place diffe
 _FASTEST_MPS, _FASTEST_SURFACE_MPS, _FASTEST_CLIMB_MPS = 350.0, 100.0, 60.0
 _ACCELERATION_MPS2 = 10.0
 _NO_STOPPING_MPS = 30.0  # from this speed, nothing stops within a second
-_STRAYS_BY_TURNS = (
-    0,
-    2,
-    6,
-    12,
-    18,
-    24,
-)  # the most frames that a chain of 1, 2, ... turns may leave unexplained
+_STRAYS_BY_TURNS = (0, 2, 6, 12, 18, 24)  # the frames that a chain of 1, 2, ... turns may leave unexplained
 _PROVING_TURNS = 3  # a bad frame between two good ones makes two
 
 

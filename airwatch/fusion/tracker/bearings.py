@@ -12,7 +12,6 @@ import numpy as np
 
 from airwatch.core.arrays import Array, Floats
 from airwatch.core.clock import SECOND
-from airwatch.core.messages import Track
 from airwatch.core.observations.camera import CameraObservation, View
 from airwatch.core.observations.points import was_searched
 from airwatch.fusion.threats import SLOWEST_GROWTH_PS
@@ -20,7 +19,7 @@ from airwatch.fusion.tracker import labels
 from airwatch.fusion.tracker.carriage import Carriage
 from airwatch.fusion.tracker.imm import MODES, Imm
 from airwatch.fusion.tracker.parts import FRESH_S, Geometry, Part, turning
-from airwatch.fusion.tracker.scans import Scan, ScanTracker, Tracks
+from airwatch.fusion.tracker.scans import Confirming, Scan, ScanTracker, TrackTable
 
 _SIZE, _INVERSE = 10, 6
 _STEADY, _MANOEUVRE, _ERRATIC = range(MODES)
@@ -50,7 +49,7 @@ _OUTLINE = np.array([[0, 0], [1, 0], [-1, 0], [0, 1], [0, -1.0]])
 
 class BearingTracker(ScanTracker):
     DETECTION_PROBABILITY = 0.6
-    CONFIRMING = (7.0, 3, 0.2, 0.5)
+    CONFIRMING = Confirming(score=7.0, hits=3, sure_s=0.2, doubtful_s=0.5)
 
     view: View | None = None  # of the newest frame
     directions: Floats = np.zeros((0, 3))  # of its detections, cued ones too
@@ -105,10 +104,8 @@ class BearingTracker(ScanTracker):
         assert self.view is not None
         camera = self.view.camera
         pixels = camera.pixels(directions @ self._carriage.axes_from_body)[:, None]
-        places = (pixels + margin_rad[:, None, None] * (_OUTLINE * (camera.fx, camera.fy))) / (
-            camera.width,
-            camera.height,
-        )
+        margins_px = margin_rad[:, None, None] * (_OUTLINE * (camera.fx, camera.fy))
+        places = (pixels + margins_px) / (camera.width, camera.height)
         return np.asarray(was_searched(self.view.searched, places[..., 0], places[..., 1]).all(1))
 
     def inherit(self, key: int, range_m: float, sigma_m: float) -> None:
@@ -153,7 +150,7 @@ class BearingTracker(ScanTracker):
         imm.covariance[:, :, 3:6, 3:6] += across[:, None] * _FIRST_RATE_SIGMA_RADPS[:, None, None] ** 2
         return imm
 
-    def _predicted(self, tracks: Tracks, carriage: Carriage) -> Imm:
+    def _predicted(self, tracks: TrackTable, carriage: Carriage) -> Imm:
         count, dt_s = len(tracks), carriage.dt_s
         steps_s = np.full(count, dt_s)
         in_sight = self._in_sight(tracks, carriage)[:, None]
@@ -203,7 +200,7 @@ class BearingTracker(ScanTracker):
         seen = tracks.seen_ns == self._carriage.t_ns
         tracks.ranged = np.where(seen, sure & self._carriage.has_velocity, tracks.ranged)
 
-    def _described(self, tracks: Tracks, carriage: Carriage) -> tuple[list[Part], Geometry]:
+    def _described(self, tracks: TrackTable, carriage: Carriage) -> tuple[list[Part], Geometry]:
         mean, covariance = tracks.imm.combined()
         inverse, inverse_sigma = mean[:, _INVERSE], np.sqrt(np.abs(covariance[:, _INVERSE, _INVERSE]))
         ranged = tracks.ranged & (inverse > 1e-6)
@@ -214,48 +211,19 @@ class BearingTracker(ScanTracker):
             jacobian = np.zeros((len(state), 6, 7))
             jacobian[:, :, :6], jacobian[:, :, _INVERSE] = np.eye(6), -state
             # The inverse of a normal variable has a long far tail, which a linear error leaves out.
-            jacobian *= (range_m * (1 + 2 * np.minimum(inverse_sigma[ranged, None] * range_m, _RANGE_LOST)))[
-                ..., None
-            ]
+            tail = 1 + 2 * np.minimum(inverse_sigma[ranged, None] * range_m, _RANGE_LOST)
+            jacobian *= (range_m * tail)[..., None]
             geometry.covariance[ranged] = jacobian @ covariance[ranged, :7, :7] @ jacobian.transpose(0, 2, 1)
         length = np.sqrt((mean[:, :3] ** 2).sum(1))
         bounded = (inverse_sigma < _FIRST_INVERSE_SIGMA_PM / 3) & carriage.has_velocity
         least_range_m = bounded * length / (np.maximum(inverse, 0) + 3 * inverse_sigma)
-        growth, growth_sigma = tracks.growth.rate_ps, np.sqrt(np.abs(tracks.growth.rate_variance))
-        columns = (
-            tracks.key,
-            tracks.label,
-            ranged,
-            least_range_m,
-            np.exp(tracks.growth.log_size),
-            growth,
-            growth_sigma,
-        )
-        parts = []
-        for (key, label, has_range, least_m, size_rad, rate_ps, sigma_ps), (
-            age_s,
-            life_s,
-            unseen_s,
-            unowned_s,
-        ) in zip(
-            zip(*(column.tolist() for column in columns), strict=True),
-            self._times_s(tracks, carriage.t_ns),
-            strict=True,
-        ):
-            track = Track(id=0, sources=[self.kind], age_s=age_s, label=labels.LABELS[label])
-            part = Part(
-                key,
-                self.sensor,
-                track,
-                has_range,
-                carriage.in_world,
-                life_s,
-                unseen_s,
-                unowned_s,
-                self._reach_m,
-            )
-            if unseen_s < FRESH_S + 2 * self._period_s:
-                track.range_at_least_m = None if has_range else least_m or None
+        parts, growth = self._bare_parts(tracks, carriage, ranged), tracks.growth
+        sigmas_ps = np.sqrt(np.abs(growth.rate_variance))
+        rows = np.array([least_range_m, np.exp(growth.log_size), growth.rate_ps, sigmas_ps]).T.tolist()
+        for part, (least_m, size_rad, rate_ps, sigma_ps) in zip(parts, rows, strict=True):
+            track, part.reach_m = part.track, self._reach_m
+            if part.unseen_s < FRESH_S + 2 * self._period_s:
+                track.range_at_least_m = None if part.ranged else least_m or None
                 if size_rad > 0:
                     track.size_rad, part.least_size_rad = size_rad, size_rad - 8 * self._pixel_rad
                     part.least_growth_ps = rate_ps - 4 * sigma_ps
@@ -263,5 +231,4 @@ class BearingTracker(ScanTracker):
                 track.growth_rate_ps, track.growth_rate_sigma_ps = rate_ps, sigma_ps
                 if rate_ps > max(3 * sigma_ps, SLOWEST_GROWTH_PS):
                     track.time_to_contact_s = 1 / rate_ps
-            parts.append(part)
         return parts, geometry

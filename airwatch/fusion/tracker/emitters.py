@@ -16,7 +16,7 @@ from airwatch.fusion.tracker.addresses import Address
 from airwatch.fusion.tracker.emitter import STALE_NS, Emitter, predicted
 from airwatch.fusion.tracker.imm import Imm
 from airwatch.fusion.tracker.parts import ADSB, Geometry, Part
-from airwatch.fusion.tracker.scans import UNJUDGED_S
+from airwatch.fusion.tracker.scans import UNJUDGED_S, filter_capacity
 
 _REMEMBERED_NS = 1800 * SECOND  # an aircraft that is heard again within this keeps its id
 _OFFSET_KEPT_NS = 600 * SECOND  # the weather changes slowly
@@ -28,7 +28,7 @@ _UNSTATED_OWN_SIGMA_M = 5.0
 
 class Emitters:
     def __init__(self, settings: TrackingSettings, keys: Iterator[int], counters: Counter[str]) -> None:
-        self._keys, self._counters, self._capacity = keys, counters, 4 * settings.max_tracks + 64
+        self._keys, self._counters, self._capacity = keys, counters, filter_capacity(settings)
         self._addresses: dict[str, Address] = {}
         self._offset: heights.Offset | None = None
         self._offset_ns = self._offset_due_ns = self._tidied_ns = 0
@@ -99,10 +99,8 @@ class Emitters:
             part.track.lat_deg, part.track.lon_deg = lat_deg, lon_deg
         if own is None or own.lat_deg is None or own.lon_deg is None:
             return
-        here, own_m = (
-            earth.Plane(own.lat_deg, own.lon_deg).ecef_from_ned,
-            heights.geometric_height_m(own) or 0.0,
-        )
+        here = earth.Plane(own.lat_deg, own.lon_deg).ecef_from_ned
+        own_m = heights.geometric_height_m(own) or 0.0
         if t_ns >= self._offset_due_ns:
             self._offset_due_ns = t_ns + SECOND
             self._learn_offset(t_ns, own_m, emitters, parts, np.linalg.norm(normals + here[:, 2], axis=1))
@@ -117,18 +115,8 @@ class Emitters:
             position_m = emitter.position.sigma_m if emitter.position else 0.0
             velocity_mps = emitter.velocity.sigma_mps if emitter.velocity else 0.0
             has_height = track.alt_pressure_m is not None or track.alt_ellipsoid_m is not None
-            table.append(
-                (
-                    own_m + above_m,
-                    has_height,
-                    position_m,
-                    position_m,
-                    sigma_m,
-                    velocity_mps,
-                    velocity_mps,
-                    0.0,
-                )
-            )
+            sigmas = position_m, position_m, sigma_m, velocity_mps, velocity_mps, 0.0
+            table.append((own_m + above_m, has_height, *sigmas))
         values = np.array(table)
         covariance = geometry.covariance[rows]
         covariance[:, 2] *= values[:, 1:2]  # with no height to correct it, that state only drifts

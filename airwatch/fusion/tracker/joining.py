@@ -20,6 +20,8 @@ _SEEN_BEYOND = 4.0  # times a camera's range for a light aircraft
 _LARGEST_M = 100.0
 _INTERRUPTED_S, _SHARING_S = 0.3, 2.0
 _HANDED_OVER_S = 2.0
+_WAITING = 1 << 60  # above every id
+_FRAMES = {None: 0, "ned": 1, "body": 2}
 
 
 class Joiner:
@@ -138,10 +140,6 @@ class Joiner:
     def _end(self, part: Part) -> None:
         if self.ids.pop(part.key, None):
             self._retire(part)
-
-
-_WAITING = 1 << 60
-_FRAMES = {None: 0, "ned": 1, "body": 2}
 
 
 def _distances(parts: list[Part], polar: Polar, a: Array, b: Array) -> tuple[Floats, Floats]:

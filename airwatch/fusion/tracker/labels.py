@@ -11,9 +11,7 @@ _INDEX = {label: index for index, label in enumerate(LABELS)}
 _MEMORY_S = 6.0
 _LONGEST_VOTE_S = 0.2  # so that a slow camera needs many frames too
 _WEIGHT = np.array([1.0, 4.0, 4.0, 1.0, 1.0])  # one vote for a crewed aircraft offsets four against
-_UNDECIDED_WEIGHT = (
-    0.4  # of `unknown` while no label is held: an engine says that until it has made up its mind
-)
+_UNDECIDED_WEIGHT = 0.4  # of `unknown` while no label is held: an engine says that until it has decided
 _NEEDED_S = np.array([np.inf, 0.5, 0.5, 1.0, 1.0])
 _NEEDED_SHARE = np.array([1.0, 0.5, 0.5, 0.8, 0.8])
 _KEPT = 0.8  # of both thresholds, for the label already held

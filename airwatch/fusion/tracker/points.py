@@ -6,14 +6,13 @@ from itertools import chain
 import numpy as np
 
 from airwatch.core.arrays import Array, Floats
-from airwatch.core.messages import Track
 from airwatch.core.messages.detections import Point
 from airwatch.core.observations.points import PointsObservation
 from airwatch.fusion.tracker import labels, motion
 from airwatch.fusion.tracker.carriage import Carriage
 from airwatch.fusion.tracker.imm import Imm
 from airwatch.fusion.tracker.parts import Geometry, Part, turning
-from airwatch.fusion.tracker.scans import Scan, ScanTracker, Tracks
+from airwatch.fusion.tracker.scans import Confirming, Scan, ScanTracker, TrackTable
 
 _SPEED_SIGMA_MPS, _CLIMB_SIGMA_MPS = 25.0, 4.0
 _UNSTEADIED_NOISE = 0.3  # rad2/s3
@@ -23,7 +22,7 @@ _POSITION = np.eye(3, motion.SIZE)[None].copy()
 
 class PointTracker(ScanTracker):
     DETECTION_PROBABILITY = 0.8
-    CONFIRMING = (2.0, 2, 0.25, 0.25)
+    CONFIRMING = Confirming(score=2.0, hits=2, sure_s=0.25, doubtful_s=0.25)
 
     _mount_variance = _speed_sigma_mps = 0.0
     _clutter_moments: Floats = np.zeros((4, 4))  # of (x, y, z, 1), over recent scans
@@ -75,7 +74,7 @@ class PointTracker(ScanTracker):
     def _start(self, scan: Scan, rows: Array) -> Imm:
         return motion.start(scan.value[rows], scan.noise[rows], self._speed_sigma_mps, _CLIMB_SIGMA_MPS)
 
-    def _predicted(self, tracks: Tracks, carriage: Carriage) -> Imm:
+    def _predicted(self, tracks: TrackTable, carriage: Carriage) -> Imm:
         jostle = None
         if not carriage.has_velocity:
             range2_m2 = (tracks.imm.centre()[:, :3] ** 2).sum(1) * self._in_sight(tracks, carriage)
@@ -86,18 +85,13 @@ class PointTracker(ScanTracker):
         tracks.growth.rate_ps[:] = 0  # a size in metres does not grow
         return imm
 
-    def _described(self, tracks: Tracks, carriage: Carriage) -> tuple[list[Part], Geometry]:
+    def _described(self, tracks: TrackTable, carriage: Carriage) -> tuple[list[Part], Geometry]:
         mean, covariance = tracks.imm.combined()
         geometry = Geometry(mean[:, :6].copy(), covariance[:, :6, :6].copy())
         geometry.state[:, 3:] -= carriage.velocity_mps
         lever = turning(mean[:, :3])
         geometry.covariance[:, :3, :3] += self._mount_variance * lever @ lever.transpose(0, 2, 1)
-        columns = tracks.key.tolist(), tracks.label.tolist(), np.exp(tracks.growth.log_size).tolist()
-        parts = []
-        for key, label, size_m, (age_s, life_s, unseen_s, unowned_s) in zip(
-            *columns, self._times_s(tracks, carriage.t_ns), strict=True
-        ):
-            track = Track(id=0, sources=[self.kind], age_s=age_s, label=labels.LABELS[label])
-            track.size_m = size_m if size_m > 0 else None
-            parts.append(Part(key, self.sensor, track, True, carriage.in_world, life_s, unseen_s, unowned_s))
+        parts = self._bare_parts(tracks, carriage, ranged=np.ones(len(tracks), bool))
+        for part, size_m in zip(parts, np.exp(tracks.growth.log_size).tolist(), strict=True):
+            part.track.size_m = size_m if size_m > 0 else None
         return parts, geometry

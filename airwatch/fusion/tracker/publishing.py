@@ -8,7 +8,19 @@ import numpy as np
 from airwatch.core.arrays import Floats
 from airwatch.core.messages import OwnshipState, Track
 from airwatch.fusion.tracker import earth, labels
-from airwatch.fusion.tracker.parts import ACROSS, ADSB, FRESH_S, OPENING, RANGE, UP, Geometry, Part, Polar
+from airwatch.fusion.tracker.parts import (
+    ACROSS,
+    ACROSS_RATE,
+    ADSB,
+    FRESH_S,
+    OPENING,
+    RANGE,
+    UP,
+    UP_RATE,
+    Geometry,
+    Part,
+    Polar,
+)
 
 _STALE_S = 3.0  # an ADS-B position older than this gives way to a camera
 _MIGHT_CLOSE_MPS = 30.0
@@ -44,9 +56,8 @@ def compose(number: int, rows: list[int], parts: list[Part], polar: Polar) -> tu
     def merit(row: int) -> tuple[float, ...]:
         part = parts[row]
         if part.ranged and not part.reach_m:
-            return 0, polar.variance[row, RANGE] + polar.variance[row, ACROSS : UP + 1].sum() * polar.value[
-                row, RANGE
-            ] ** 2
+            across_m2 = polar.variance[row, ACROSS : UP + 1].sum() * polar.value[row, RANGE] ** 2
+            return 0, polar.variance[row, RANGE] + across_m2
         return 1, part.unseen_s > FRESH_S / 3, not part.ranged, -part.life_s
 
     lead, members = min(rows, key=merit), [parts[row] for row in rows]
@@ -76,10 +87,8 @@ def fill(
     own_mps = own.velocity_ned_mps if own else None
     table = np.empty((len(tracks), 8))
     table[:, :3], table[:, 3] = polar.value[:, :3], np.sqrt(polar.variance[:, RANGE])
-    table[:, 4], table[:, 5] = (
-        polar.value[:, 4] / np.maximum(np.cos(polar.value[:, UP]), 1e-3),
-        polar.value[:, 5],
-    )
+    table[:, 4] = polar.value[:, ACROSS_RATE] / np.maximum(np.cos(polar.value[:, UP]), 1e-3)
+    table[:, 5] = polar.value[:, UP_RATE]
     table[:, 6:] = np.sqrt(np.maximum(polar.variance[:, 1::3], polar.variance[:, 2::3]))
     vectors = np.concatenate(
         [
@@ -95,22 +104,11 @@ def fill(
         track.frame = lead.track.frame
         if track.frame is None:
             continue
-        (
-            range_m,
-            track.azimuth_rad,
-            track.elevation_rad,
-            sigma_m,
-            across,
-            up,
-            track.bearing_sigma_rad,
-            rate_sigma,
-        ) = values
+        range_m, track.azimuth_rad, track.elevation_rad, sigma_m, across, up, angle_sigma, rate_sigma = values
+        track.bearing_sigma_rad = angle_sigma
         if lead.has_rates:
-            track.azimuth_rate_radps, track.elevation_rate_radps, track.bearing_rate_sigma_radps = (
-                across,
-                up,
-                rate_sigma,
-            )
+            track.azimuth_rate_radps, track.elevation_rate_radps = across, up
+            track.bearing_rate_sigma_radps = rate_sigma
         if not lead.ranged:
             continue
         track.range_m, track.range_sigma_m = range_m, sigma_m

@@ -14,7 +14,7 @@ import numpy as np
 
 from airwatch.core.arrays import Array, Floats
 from airwatch.core.clock import MS, SECOND
-from airwatch.core.messages import OwnshipState
+from airwatch.core.messages import OwnshipState, Track
 from airwatch.core.settings.tracking import TrackingSettings
 from airwatch.fusion.ownship import OwnshipHistory
 from airwatch.fusion.tracker import jpda, labels
@@ -52,7 +52,7 @@ class Scan(NamedTuple):
     resolution: float  # of `size`
 
 
-class Tracks(Rows):
+class TrackTable(Rows):
     key: Array
     imm: Imm
     growth: Growth
@@ -69,11 +69,23 @@ class Tracks(Rows):
     urgency_s: Floats
 
 
+class Confirming(NamedTuple):
+    """What a track needs to be confirmed."""
+
+    score: float
+    hits: int
+    sure_s: float  # its age, on a sure detection
+    doubtful_s: float
+
+
+def filter_capacity(settings: TrackingSettings) -> int:
+    """Of one sensor, with room for tracks that are not yet confirmed."""
+    return 4 * settings.max_tracks + 64
+
+
 class ScanTracker(ABC):
     DETECTION_PROBABILITY: ClassVar[float]
-    CONFIRMING: ClassVar[
-        tuple[float, int, float, float]
-    ]  # score, hits, and seconds for a sure or a doubtful detection
+    CONFIRMING: ClassVar[Confirming]
 
     def __init__(
         self,
@@ -86,7 +98,7 @@ class ScanTracker(ABC):
     ) -> None:
         self.sensor, self.kind = sensor, kind
         self._ownship, self._keys, self._counters = ownship, keys, counters
-        self._capacity, self._coast_ns = 4 * settings.max_tracks + 64, round(settings.coast_s * SECOND)
+        self._capacity, self._coast_ns = filter_capacity(settings), round(settings.coast_s * SECOND)
         self._carriage = Carriage(0)
         self._scanned_ns: int | None = None
         self._world_ns = 0  # when the axes were last north-east-down
@@ -102,11 +114,11 @@ class ScanTracker(ABC):
         """Filters for those detections."""
 
     @abstractmethod
-    def _predicted(self, tracks: Tracks, carriage: Carriage) -> Imm:
+    def _predicted(self, tracks: TrackTable, carriage: Carriage) -> Imm:
         """The filters after own-ship's step."""
 
     @abstractmethod
-    def _described(self, tracks: Tracks, carriage: Carriage) -> tuple[list[Part], Geometry]:
+    def _described(self, tracks: TrackTable, carriage: Carriage) -> tuple[list[Part], Geometry]:
         """The geometry is in the working axes, and without the attitude's error."""
 
     def parts(self, t_ns: int, own: OwnshipState | None) -> tuple[list[Part], Geometry, Carriage] | None:
@@ -171,7 +183,7 @@ class ScanTracker(ABC):
             if next_ns == t_ns:
                 return
 
-    def _carry(self, tracks: Tracks, carriage: Carriage) -> None:
+    def _carry(self, tracks: TrackTable, carriage: Carriage) -> None:
         if carriage.new_from_old is not None:
             # What was not seen while the attitude was lost still stands in the true axes.
             regained = carriage.t_ns - self._world_ns > round(carriage.dt_s * SECOND) + 1
@@ -247,7 +259,7 @@ class ScanTracker(ABC):
             merit = np.minimum(scan.score[newcomers], 0.8)
             odds = np.maximum(birth_odds * unclaimed[newcomers] * merit / (1 - merit), steady_births)
             born = self._born(scan, newcomers, np.log(odds))
-            self._tracks = Tracks.stack([self._tracks, born])
+            self._tracks = TrackTable.stack([self._tracks, born])
             self._make_room()
         return unclaimed
 
@@ -269,10 +281,10 @@ class ScanTracker(ABC):
             & (t_ns - tracks.born_ns[rows] >= span_s * SECOND)
         )
 
-    def _born(self, scan: Scan, rows: Array, score: Floats) -> Tracks:
+    def _born(self, scan: Scan, rows: Array, score: Floats) -> TrackTable:
         count, size = len(rows), scan.size[rows]
         now_ns = np.full(count, self._carriage.t_ns)
-        return Tracks(
+        return TrackTable(
             key=np.fromiter(self._keys, int, count),
             imm=self._start(scan, rows),
             growth=Growth.start(np.where(size > 0, size, np.nan)),
@@ -300,13 +312,19 @@ class ScanTracker(ABC):
             order = np.lexsort((-tracks.score, tracks.urgency_s, ~tracks.confirmed))
             self._tracks = tracks.take(np.sort(order[: self._capacity]))
 
-    def _times_s(self, tracks: Tracks, t_ns: int) -> list[list[float]]:
-        """For each track: the age of its last sighting, then the `life_s`, `unseen_s` and `unowned_s` of its part."""
-        times_ns = t_ns - np.array([tracks.seen_ns, tracks.born_ns, tracks.seen_ns, tracks.owned_ns])
+    def _bare_parts(self, tracks: TrackTable, carriage: Carriage, ranged: Array) -> list[Part]:
+        """With what every kind of sensor knows of a track."""
+        times_ns = carriage.t_ns - np.array([tracks.seen_ns, tracks.born_ns, tracks.seen_ns, tracks.owned_ns])
         times_ns[1:] -= self._lag_ns
-        times_s: list[list[float]] = (times_ns.T / SECOND).tolist()
-        return times_s
+        columns = tracks.key.tolist(), tracks.label.tolist(), ranged.tolist(), *(times_ns / SECOND).tolist()
+        parts = []
+        for key, label, has_range, age_s, life_s, unseen_s, unowned_s in zip(*columns, strict=True):
+            track = Track(id=0, sources=[self.kind], age_s=age_s, label=labels.LABELS[label])
+            parts.append(
+                Part(key, self.sensor, track, has_range, carriage.in_world, life_s, unseen_s, unowned_s)
+            )
+        return parts
 
     @staticmethod
-    def _in_sight(tracks: Tracks, carriage: Carriage) -> Array:
+    def _in_sight(tracks: TrackTable, carriage: Carriage) -> Array:
         return np.asarray(carriage.t_ns - tracks.seen_ns < FRESH_S * SECOND + carriage.dt_s * SECOND)

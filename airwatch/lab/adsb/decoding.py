@@ -32,9 +32,7 @@ class Decoding:
             ownship=reference_deg and OwnshipState(lat_deg=reference_deg[0], lon_deg=reference_deg[1])
         )
         self.counters: dict[str, float] = {}
-        self.faults: dict[
-            str, str | None
-        ] = {}  # each state other than `ok` that it was in, with the last reason
+        self.faults: dict[str, str | None] = {}  # each state but `ok` that it was in, with the last reason
 
     def frames(self) -> Iterator[list[ModeSFrame]]:
         """All frames in order, some thousands at a time."""

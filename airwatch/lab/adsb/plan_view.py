@@ -41,9 +41,7 @@ class PlanView:
     def _draw(self, picture: cv2.typing.MatLike) -> str:
         """Returns the caption."""
         places = np.concatenate(list(self._places.values()))
-        places[:, 1] = (
-            (places[:, 1] - places[0, 1] + 180) % 360 - 180 + places[0, 1]
-        )  # across the antimeridian
+        places[:, 1] -= 360 * np.round((places[:, 1] - places[0, 1]) / 360)  # across the antimeridian
         centre = (places.min(axis=0) + places.max(axis=0)) / 2
         down_right_km = (places - centre) * (-_DEGREE_KM, _DEGREE_KM * math.cos(math.radians(centre[0])))
         km_per_px = max(np.abs(down_right_km).max(), 0.5) / (_SIZE_PX / 2 - _MARGIN_PX)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -82,7 +83,7 @@ def render(trial: Trial, slots: int, seed: int = 0) -> tuple[Array, Truth]:
 def demodulate(blocks: Iterable[Array], rate_hz: float) -> list[RawFrame]:
     """Every frame of a stream, with its sample counted from the stream's start."""
     demodulator, frames, fed = Demodulator(rate_hz), [], 0
-    for block in (*blocks, np.zeros((0, 2), np.uint8)):
+    for block in chain(blocks, [np.zeros((0, 2), np.uint8)]):
         frames += [frame._replace(sample=fed + frame.sample) for frame in demodulator.feed(block)]
         fed += len(block)
     return frames

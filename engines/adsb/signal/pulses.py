@@ -5,9 +5,7 @@ import numpy as np
 from airwatch.core.arrays import Array, Floats32
 
 PREAMBLE_US, SHORT_BITS, LONG_BITS = 8, 56, 112
-SLOTS = (
-    PREAMBLE_US + LONG_BITS
-)  # each lasts a microsecond, and has a pulse in its early half, its late half or neither
+SLOTS = PREAMBLE_US + LONG_BITS  # microseconds, each with a pulse in its early half, its late half or neither
 
 BLOCK = 32  # samples that share one reading of power
 LEAD = 8  # samples before a frame's start in the window that is worked on
