@@ -51,10 +51,17 @@ def open_depth(settings: DepthSourceSettings) -> Source:
         return StereoCamera(settings, settings.calibration)
     if path:
         raise InputError(f"The stereo camera {path} needs `calibration`; give its SN<serial>.conf.")
-    width, height = eye_size(settings.resolution)
-    return RingSource(
-        settings.source, depth_sample_bytes(width, height), period_ns, DepthConverter(settings).convert
-    )
+    slot_bytes, converter = depth_sample_bytes(*eye_size(settings.resolution)), DepthConverter(settings)
+
+    def prepare(raw: Array) -> Array:
+        if (data := converter.convert(raw)).nbytes > slot_bytes:
+            size = f"{raw.shape[1]}x{raw.shape[0]}"
+            raise InputError(
+                f'{settings.source} gives maps larger than expected; set `resolution = "{size}"`.'
+            )
+        return data
+
+    return RingSource(settings.source, slot_bytes, period_ns, prepare)
 
 
 class DepthConverter:

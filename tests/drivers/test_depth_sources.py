@@ -94,6 +94,17 @@ def test_maps_of_two_sizes_cannot_share_intrinsics(tmp_path):
         depth_of(tmp_path)
 
 
+def test_a_ring_of_maps_larger_than_the_resolution_names_the_key(tmp_path):
+    with RingCamera(
+        lambda _: np.full((48, 64), 2500, np.uint16), 30 * MS, now_ns(), str(tmp_path / "r")
+    ) as ring:
+        source = open_depth(
+            DepthSourceSettings(source=ring.source, intrinsics=INTRINSICS, resolution="32x32")
+        )
+        with pytest.raises(InputError, match='resolution = "64x48"'):
+            read_until(source, lambda link: link.samples)
+
+
 def test_a_real_factory_calibration_rectifies_as_expected():
     lens = Rectifier(real_data("zed/SN1267.conf"), (1280, 720)).lens
     assert lens == pytest.approx((682.8, 682.8, 670.1, 372.9, 0.12), rel=0.01)
