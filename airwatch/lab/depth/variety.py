@@ -33,6 +33,7 @@ from airwatch.sim.lidar import Lidar
 from airwatch.sim.scenery import TRAINING_PLACES, make_place
 from airwatch.sim.solids import moved, seen_from, upright
 from airwatch.sim.stereo import StereoRig
+from airwatch.sim.textures import log_uniform
 
 
 class Label(NamedTuple):
@@ -43,10 +44,6 @@ class Label(NamedTuple):
 
 
 Scene = tuple[RangeImage, list[Label]]
-
-
-def _log_uniform(rng: Generator, low: float, high: float) -> float:
-    return math.exp(rng.uniform(math.log(low), math.log(high)))
 
 
 def _flock(rng: Generator, count: int, far_m: float) -> Flock:
@@ -65,8 +62,8 @@ def _surroundings(rng: Generator) -> Floats:
 
 def simulated_maps(rng: Generator) -> Iterator[Scene]:
     """A window of a larger picture, matched in two ways and as an active sensor would measure it."""
-    baseline_m = 0.12 if rng.random() < 0.75 else _log_uniform(rng, 0.06, 0.5)
-    rig = StereoRig.centred(640, 320, _log_uniform(rng, 400, 1450), baseline_m)
+    baseline_m = 0.12 if rng.random() < 0.75 else log_uniform(rng, 0.06, 0.5)
+    rig = StereoRig.centred(640, 320, log_uniform(rng, 400, 1450), baseline_m)
     backdrop = photograph(_surroundings(rng), rig, rng)
     if rng.random() < 0.4:
         _add_glints(backdrop, rng)
@@ -88,7 +85,7 @@ def _add_glints(backdrop: Backdrop, rng: Generator) -> None:
 
 def decoy_maps(rng: Generator) -> Iterator[Scene]:
     """Ledges, signs whose poles are lost, and patches matched a few pixels out: all float near something."""
-    rig = StereoRig.centred(640, 256, _log_uniform(rng, 450, 1000), _log_uniform(rng, 0.1, 0.55))
+    rig = StereoRig.centred(640, 256, log_uniform(rng, 450, 1000), log_uniform(rng, 0.1, 0.55))
     backdrop = photograph(viewpoint(make_place("street", rng), rng, indoors=True), rig, rng)
     _add_glints(backdrop, rng)
     drones = place_drones(backdrop, _flock(rng, 2, 16), rng)
@@ -101,7 +98,7 @@ def decoy_maps(rng: Generator) -> Iterator[Scene]:
         if 3 < behind_m < 40 and not beside:
             upright_plate = rng.random() < 0.35
             position_m = rig.ray(x, y) * behind_m * (1 - rng.uniform(0.04, 0.35 if upright_plate else 0.17))
-            half_m = position_m[0] * _log_uniform(rng, 7, 40) / rig.lens.fx
+            half_m = position_m[0] * log_uniform(rng, 7, 40) / rig.lens.fx
             half_sizes_m = (
                 0.02,
                 half_m,
@@ -119,7 +116,7 @@ def decoy_maps(rng: Generator) -> Iterator[Scene]:
 def real_maps(backdrops: Sequence[Backdrop], rng: Generator) -> Iterator[Scene]:
     """A real scene, at another size."""
     rig, depth_m, pair = backdrops[int(rng.integers(len(backdrops)))]
-    scale = np.float32(_log_uniform(rng, 0.6, 6) if pair is None else _log_uniform(rng, 0.7, 4))
+    scale = np.float32(log_uniform(rng, 0.6, 6) if pair is None else log_uniform(rng, 0.7, 4))
     rig = StereoRig(
         rig.lens._replace(baseline_m=rig.lens.baseline_m * (float(scale) if pair else 1)),
         rig.width,
@@ -194,11 +191,11 @@ def _map_scene(
 
 
 def _any_lidar(rng: Generator) -> Lidar:
-    reach_m, kind = _log_uniform(rng, 30, 150), rng.random()
+    reach_m, kind = log_uniform(rng, 30, 150), rng.random()
     if kind < 0.22:  # a Livox
         top_deg = rng.choice([52, 52, 38, 89])
         lidar = Lidar(
-            170, top_deg, top_deg - rng.uniform(59, 77), 1000, reach_m, _log_uniform(rng, 0.08, 0.35)
+            170, top_deg, top_deg - rng.uniform(59, 77), 1000, reach_m, log_uniform(rng, 0.08, 0.35)
         )
     else:
         beams = int(rng.choice([16, 32, 32, 32, 64, 64, 64, 128]))
@@ -218,7 +215,7 @@ def simulated_scans(rng: Generator) -> Iterator[Scene]:
 def low_scans(rng: Generator) -> Iterator[Scene]:
     """From near the ground, among small things whose feet are below the lowest beam, and puddles."""
     lidar, height_m = _any_lidar(rng), rng.uniform(0.3, 1.9)
-    bottom_deg = -_log_uniform(rng, 4, 25)
+    bottom_deg = -log_uniform(rng, 4, 25)
     lidar = replace(
         lidar, top_deg=min(lidar.top_deg - lidar.bottom_deg + bottom_deg, 89), bottom_deg=bottom_deg
     )
@@ -260,13 +257,13 @@ def real_scans(scans: Sequence[Floats32], rng: Generator) -> Iterator[Scene]:
         )
     roll, pitch = rng.normal(0, rng.choice([0.002, 0.03]), 2)
     turn = rotation_from_euler(roll, pitch, rng.uniform(0, math.tau))
-    scale = np.float32(1 if rng.random() < 0.3 else _log_uniform(rng, 0.5, 2))
+    scale = np.float32(1 if rng.random() < 0.3 else log_uniform(rng, 0.5, 2))
     yield _scan_scene(Rays((directions[kept] @ turn).astype(np.float32), ranges_m[kept] * scale), 18, rng)
 
 
 def _scan_scene(rays: Rays, far_m: float, rng: Generator) -> Scene:
     if rng.random() < 0.25:  # dust, rain and sunlight
-        strays = rng.integers(len(rays.ranges_m), size=int(_log_uniform(rng, 3, 150)))
+        strays = rng.integers(len(rays.ranges_m), size=int(log_uniform(rng, 3, 150)))
         rays.ranges_m[strays] = np.minimum(rays.ranges_m[strays], np.exp(rng.uniform(0, 4, len(strays))))
     loss = rng.choice([0, 0.02, rng.uniform(0, 0.25)])
     scan, targets = scan_with_drones(
