@@ -23,7 +23,7 @@ class KeptLink:
         self.blind = self.degraded = self.error = None
 
     def put(self, t_ns, data):
-        self.samples.append(Kept(t_ns, data.copy()))
+        self.samples.append(Kept(t_ns, np.copy(data)))
 
     def lose(self, samples):
         self.lost += samples
