@@ -99,8 +99,8 @@ def cut_view(pyramid: ColourPyramid, centre: complex, width_px: float) -> Floats
     grey = cv2.cvtColor(patch, cv2.COLOR_BGR2GRAY)
     colour, detail = cv2.subtract(patch, np.array(cv2.mean(patch))), grey - cv2.blur(grey, (5, 5))
     sizes, detail_sizes = np.abs(colour), np.abs(detail)
-    colour /= sizes + (_FLAT_GREYS + sum(cv2.mean(sizes)))
-    detail /= detail_sizes + (_FAINT_GREYS + cv2.mean(detail_sizes)[0])
+    colour = colour / (sizes + (_FLAT_GREYS + sum(cv2.mean(sizes))))
+    detail = detail / (detail_sizes + (_FAINT_GREYS + cv2.mean(detail_sizes)[0]))
     return np.asarray(cv2.merge([colour, detail]), np.float32)
 
 

@@ -84,8 +84,8 @@ class Station:
         )
         # Along the line of sight, small changes of speed are mostly the range's wander.
         change_mps = 0.0 if self._steady_mps is None else (leader.velocity_mps - self._steady_mps) @ towards
-        velocity -= towards * _doubtful(change_mps, _WANDER_MPS)
-        acceleration -= towards * _doubtful(self._leader_mps2 @ towards, _WANDER_MPS2)
+        velocity -= towards * _doubtful(float(change_mps), _WANDER_MPS)
+        acceleration -= towards * _doubtful(float(self._leader_mps2 @ towards), _WANDER_MPS2)
         doubt_m = _CLEAR_SIGMAS * leader.range_sigma_m
         room_m = leader.range_m - self._settings.stand_off_m - doubt_m
         position_m = leader.position_m + _within_turn(offset_m, -towards)
