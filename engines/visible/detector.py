@@ -22,7 +22,7 @@ from airwatch.engines.visible.appearance import cut
 from airwatch.engines.visible.blindness import exposed
 from airwatch.engines.visible.contrast import SIZE_BONUS, ColourPyramid, contrast_pyramid
 from airwatch.engines.visible.crops import fitting_scale, probes_at
-from airwatch.engines.visible.gauge import covers, examine, second_opinion
+from airwatch.engines.visible.gauge import covers, examine
 from airwatch.engines.visible.lock import LeaderLock
 from airwatch.engines.visible.verifier import BATCH, MAX_CANDIDATES, revisit, verify
 
@@ -34,7 +34,7 @@ _SPECK_PX = 12
 
 # In log odds.
 _EVEN_LOGIT = 5.0  # the pooled verdict that scores 0.5
-_LEADER_LOGIT, _DOUBTFUL_LOGIT = 6.0, 4.0
+_LEADER_LOGIT = 6.0
 _ISOLATION_WEIGHT, _USUAL_ISOLATION, _ISOLATION_RANGE = 2.0, 4.0, (-2.5, 3.5)
 _GROUND_DOUBT_PX, _MAX_GROUND_DOUBT = 60.0, 3.0
 
@@ -148,10 +148,7 @@ class ColourDetector(Detector):
     def _judged(self, seen: Candidate, pyramid: ColourPyramid) -> Candidate:
         """On the ground, the smaller a thing is the more it is doubted."""
         ground_doubt = min(_GROUND_DOUBT_PX / seen.width_px, _MAX_GROUND_DOUBT) * self._on_ground(seen)
-        logit = seen.logit + _isolation(pyramid, seen) - _EVEN_LOGIT - ground_doubt
-        if abs(logit) < _DOUBTFUL_LOGIT:
-            logit += second_opinion(pyramid, seen, self._leader_model)
-        return seen._replace(logit=logit)
+        return seen._replace(logit=seen.logit + _isolation(pyramid, seen) - _EVEN_LOGIT - ground_doubt)
 
     def _in_view(self, seen: Candidate) -> bool:
         inside = -1 < seen.x < self.camera.width and -1 < seen.y < self.camera.height

@@ -29,7 +29,6 @@ _BIRD = CLASSES.index("bird")
 # In log odds, on the detector's scale. In clutter this network may see a drone, but not where it ends.
 _EAGERNESS, _USUAL_SIGMA, _VAGUENESS = 2.5, 0.08, 40.0
 _ABSENT, _WORTH_A_LOOK, _USUAL_DETECTION = -1.5, 0.5, 4.0
-_EVEN, _OPINION_WEIGHT, _MOST_SWAY = 1.5, 0.6, 2.5
 
 
 def examine(
@@ -54,13 +53,6 @@ def examine(
             best = max((_settled(pyramid, guess, model) for guess in guesses), key=lambda c: c.logit)
             _add(found, best._replace(logit=best.logit + seen.logit - _USUAL_DETECTION))
     return [seen for seen in found if not any(_is_part(seen, other) for other in found)]
-
-
-def second_opinion(pyramid: ColourPyramid, seen: Candidate, model: Model) -> float:
-    """Log odds to add to a doubtful candidate's."""
-    if seen.width_px < _LEAST_WIDTH_PX:
-        return 0.0
-    return min(max(_OPINION_WEIGHT * (_gauge(pyramid, seen, model).logit - _EVEN), -_MOST_SWAY), _MOST_SWAY)
 
 
 def _can_gauge(seen: Candidate) -> bool:

@@ -181,8 +181,7 @@ class Following:
             self._describe(report, estimator, leader, own, tracks)
             if self._station is None or not self._on:
                 self._station = Station(self._settings, leader.position_m)
-            dt_s, doubt = (t_ns - last.t_ns) / SECOND, leader.range_sigma_m / leader.range_m
-            self._station.advance(dt_s, leader.velocity_mps, leader.acceleration_mps2, doubt)
+            self._station.advance((t_ns - last.t_ns) / SECOND, leader.velocity_mps, leader.acceleration_mps2)
             report.station_ned_m = as_vector(leader.position_m + self._station.offset_m)
             if report.reason is None:
                 assert height_m is not None

@@ -19,9 +19,7 @@ _WIDEST_TURN_RAD = math.radians(25)  # round the leader, so that the straight wa
 _BRAKING_MPS2 = 2.0
 _RETREAT_PS = 1.0
 _LEVELLING_PS = 1.0
-_HEADWAY_S, _FULL_HEADWAY_M = 1.1, 4.6
-# The less sure the range, the later braking shows in it, and the longer the full headway.
-_USUAL_DOUBT, _MOST_DOUBT, _DOUBT_M, _DOUBTING_S = 0.07, 0.11, 130.0, 3.0
+_HEADWAY_S, _MOST_HEADWAY_M = 1.1, 4.6
 _YIELDING_MPS = 0.4  # the headway must not shrink during the very braking that it is for
 _CLEAR_SIGMAS = 2.0
 
@@ -38,19 +36,13 @@ class Station:
         )
         self._rate_radps = self._acceleration_radps2 = 0.0
         self._headway_m = 0.0  # what is lost if the leader brakes hard, before that shows in its range
-        self._doubt = _USUAL_DOUBT
         self._leader_mps2 = np.zeros(3)
         self._steady_mps: Floats | None = None
 
-    def advance(
-        self, dt_s: float, velocity_mps: Floats, acceleration_mps2: Floats, doubt: float = 0.0
-    ) -> None:
-        """`doubt` is the range's standard deviation, over the range."""
+    def advance(self, dt_s: float, velocity_mps: Floats, acceleration_mps2: Floats) -> None:
         self.heading_rad = wrap_rad(self.heading_rad + self._rate_radps * min(dt_s, _LONGEST_STEP_S))
         self._leader_mps2 += (acceleration_mps2 - self._leader_mps2) * (1 - math.exp(-dt_s / _SMOOTHING_S))
-        self._doubt += (min(doubt, _MOST_DOUBT) - self._doubt) * (1 - math.exp(-dt_s / _DOUBTING_S))
-        most_m = _FULL_HEADWAY_M + _DOUBT_M * max(self._doubt - _USUAL_DOUBT, 0)
-        headway_m = min(_HEADWAY_S * math.hypot(*velocity_mps[:2]), most_m)
+        headway_m = min(_HEADWAY_S * math.hypot(*velocity_mps[:2]), _MOST_HEADWAY_M)
         self._headway_m = max(headway_m, self._headway_m - _YIELDING_MPS * dt_s)
         steady_mps = velocity_mps if self._steady_mps is None else self._steady_mps
         self._steady_mps = velocity_mps + (steady_mps - velocity_mps) * math.exp(-dt_s / _STEADYING_S)
