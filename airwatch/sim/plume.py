@@ -152,7 +152,9 @@ def plume_layer(
     table = np.c_[(pixels[seen] - (x0, y0)) * zoom, radii_px[seen] * zoom.mean(), puffs.looks[seen]]
     light = (math.sin(smoke.light_rad), -math.cos(smoke.light_rad))
     _splat(layer, table, _sprites(), light[0], light[1], smoke.shading, smoke.softness)
-    resized = cv2.resize(layer, size, interpolation=cv2.INTER_AREA if zoom[0] > 1 else cv2.INTER_LINEAR)
+    resized = cv2.resize(
+        layer, (x1 - x0, y1 - y0), interpolation=cv2.INTER_AREA if zoom[0] > 1 else cv2.INTER_LINEAR
+    )
     lit, opacity = cv2.split(cv2.GaussianBlur(resized, (0, 0), max(blur_px, 0.1)))
     source = np.asarray(origin_ned_m, float)
     ends = camera.pixels(np.array([source, source + puffs.tip_ned_m]) @ ned_from_body)
@@ -273,7 +275,7 @@ def composite(image: Array, layer: Layer, colour_bgr: Vector, haze: float, grain
     palette = colour * light * levels**0.8 * deeper ** (2 * (1 - np.minimum(levels, 1.3)))
     palette = (255 * ((1 - haze) * np.minimum(palette, 1) + haze * air)).astype(np.float32)
     shade = cv2.convertScaleAbs(layer.brightness, alpha=128)
-    front = cv2.LUT(cv2.merge([shade] * 3), palette[None])
+    front: Array = cv2.LUT(cv2.merge([shade] * 3), palette[None])
     if grain:  # the smoke hides the picture's own, and must not be known by the lack of it
         noise = np.random.default_rng(int(shade.sum())).standard_normal(opacity.shape, np.float32)
         front += grain * noise[..., None]

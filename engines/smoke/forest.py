@@ -54,7 +54,8 @@ def read_forest(path: Path) -> Forest:
         and features.shape[1:] in [(2**depth,) for depth in range(_MAX_DEPTH + 1)]
         and features.size
         and features.max() < _FEATURES
-        and (threshold.dtype, threshold.shape) == (float, ())
+        and threshold.dtype.kind == "f"
+        and not threshold.ndim
         and 0 <= threshold <= 1
     ):
         raise wrong

@@ -1,6 +1,6 @@
 """The default detector. One network searches the picture at several scales, then looks closely at what it found.
 
-The close look frames each plume alike, whatever its range, and it alone gives the score and the shape.
+A glance sifts the candidates, and a close look gives the shape. Both frame a plume alike, whatever its range.
 """
 
 import math
@@ -15,21 +15,31 @@ from airwatch.core.messages.base import Box
 from airwatch.core.settings.inference import InferenceSettings
 from airwatch.engines.backends import load_model
 from airwatch.engines.smoke.regions import Findings, Region, share_inside
-from airwatch.engines.smoke.tiles import BATCH, CELLS, LOOK_SHARE, TILE_PX, network_input
+from airwatch.engines.smoke.tiles import (
+    BATCH,
+    CELLS,
+    LOOK_SHARE,
+    SMOKE,
+    SOURCE,
+    TILE_PX,
+    WORTH_A_LOOK,
+    network_input,
+)
 
 _SEARCH_TILES = 22  # a picture is shrunk to this many, but by no more than:
 _MAX_SHRINK = 2.4
 _LEVEL_STEP = 2.5
-_LOOKS, _TILES_PER_LOOK = 7, 6  # a larger picture gets more
+_GLANCES, _LOOKS = 10, 4  # a larger picture gets more
 _MIN_WINDOW_PX = 80
 # Log odds:
-_CANDIDATE, _LIKELY, _OUTLINE = 0.0, 4.0, 0.0
+_CANDIDATE, _LIKELY, _OUTLINE, _DOUBT = -0.5, 3.0, -0.3, 1.5
 _BEST_CELLS = 12
+_GLANCE_WIDER = 1.0
 _EVEN_ODDS = 3.5  # what scores 0.5: smoke is far rarer in flight than in training
 
 
 class _Candidate(NamedTuple):
-    peak: float
+    odds: float  # the log odds of its best cells
     box: Box
 
 
@@ -43,20 +53,22 @@ class NetworkDetector:
         while min(halves[-1].shape[:2]) >= 2 * TILE_PX:
             halves.append(cv2.resize(halves[-1], None, fx=0.5, fy=0.5))
         maps = [self._search(halves, *grid) for grid in _grids(*image.shape[1::-1])]
-        waiting = sorted((c for odds in maps for c in _candidates(odds, image.shape)), reverse=True)
-        regions: list[Region] = []
-        looks = max(_LOOKS, maps[0].size // CELLS**2 // _TILES_PER_LOOK)
+        more = max(maps[0].size / CELLS**2 / _SEARCH_TILES, 1) ** 0.7
+        candidates = sorted((c for odds in maps for c in _candidates(odds, image.shape)), reverse=True)
+        chosen, unseen = _unlike(candidates, round(_GLANCES * more))
+        waiting, regions = self._glance(halves, chosen), list[Region]()
+        looks = round(_LOOKS * more)
         while waiting and looks:
-            box = waiting[0].box
-            region, looks = self._look(halves, box), looks - 1
-            if region and looks and _framed_badly(box, region.box):
-                region, looks = self._look(halves, region.box), looks - 1
-            waiting = [c for c in waiting[1:] if not _alike(c.box, box)]
+            first, looks = waiting.pop(0), looks - 1
+            region = self._look(halves, first)
+            if region and looks and _framed_badly(first.box, region.box):
+                region, looks = self._look(halves, first._replace(box=region.box)), looks - 1
             if region and region.score >= self._min_score:
                 regions.append(region)
                 waiting = [c for c in waiting if share_inside(c.box, region.box) < 0.7]
-        heat = np.maximum.reduce([cv2.resize(odds, maps[0].shape[::-1]) for odds in maps])
-        return Findings(_distinct(regions), _probability(heat), sum(c.peak > _LIKELY for c in waiting))
+        heat = np.maximum.reduce([cv2.resize(odds, maps[0].shape[::-1]) for odds in maps]) - _EVEN_ODDS
+        dropped = sum(c.odds > _LIKELY for c in unseen + waiting)
+        return Findings(_distinct(regions), _probability(heat), dropped)
 
     def close(self) -> None:
         self._model.close()
@@ -69,28 +81,68 @@ class NetworkDetector:
         whole = (0, 0, *halves[0].shape[1::-1])
         small = _resized(halves, whole, (columns * TILE_PX, rows * TILE_PX))
         tiles = [tile for strip in np.vsplit(small, rows) for tile in np.hsplit(strip, columns)]
-        odds = self._run(tiles)[: len(tiles), 0].reshape(rows, columns, CELLS, CELLS)
+        odds = self._run(tiles)[: len(tiles), WORTH_A_LOOK].reshape(rows, columns, CELLS, CELLS)
         return np.ascontiguousarray(odds.transpose(0, 2, 1, 3).reshape(rows * CELLS, columns * CELLS))
 
-    def _look(self, halves: list[Array], box: Box) -> Region | None:
-        """The plume that lies most in `box`, as seen both plain and in a mirror."""
-        room, corner, extent = np.array(halves[0].shape[1::-1]), np.array(box[:2]), np.array(box[2:])
-        size = np.minimum(max(extent.max() / LOOK_SHARE, _MIN_WINDOW_PX) // 8 * 8, room).astype(int)
-        start = np.clip((corner + (extent - size) / 2) // 8 * 8, 0, room - size).astype(int)
-        tile = _resized(halves, (*start.tolist(), *size.tolist()), (TILE_PX, TILE_PX))
+    def _glance(self, halves: list[Array], candidates: list[_Candidate]) -> list[_Candidate]:
+        """Those that still resemble smoke from close by, best first."""
+        if not candidates:
+            return []
+        windows = [_window(halves[0], candidate.box, _GLANCE_WIDER) for candidate in candidates]
+        outputs = self._run([_resized(halves, window, (TILE_PX, TILE_PX)) for window in windows])
+        regions = (_region(*seen) for seen in zip(outputs, windows, candidates, strict=False))
+        passed = [_Candidate(r.score, r.box) for r in regions if r]
+        least = _EVEN_ODDS + math.log(self._min_score / (1 - self._min_score)) - _DOUBT
+        return sorted((candidate for candidate in passed if candidate.odds > least), reverse=True)
+
+    def _look(self, halves: list[Array], candidate: _Candidate) -> Region | None:
+        """Both plain and in a mirror. The glance is a third opinion."""
+        window = _window(halves[0], candidate.box)
+        tile = _resized(halves, window, (TILE_PX, TILE_PX))
         plain, mirrored = self._run([tile, cv2.flip(tile, 1)])
-        smoke, origin = (plain + mirrored[..., ::-1]) / 2
-        labels, cell_px = cv2.connectedComponents((smoke > _OUTLINE).astype(np.uint8))[1], size / CELLS
-        x0, y0 = np.maximum((corner - start) / cell_px, 0).astype(int)
-        x1, y1 = np.ceil((corner + extent - start) / cell_px).astype(int)
-        votes = np.bincount(labels[y0:y1, x0:x1].ravel(), (smoke - _OUTLINE)[y0:y1, x0:x1].ravel(), 1)
-        if votes.max() <= 0:
+        region = _region((plain + mirrored[..., ::-1]) / 2, window, candidate)
+        if region is None:
             return None
-        rows, columns = np.nonzero(labels == votes.argmax())
-        odds, belief = smoke[rows, columns], np.exp(origin[rows, columns] - origin.max(), dtype=float)
-        score = _probability(np.sort(odds)[-_BEST_CELLS:].mean() - _EVEN_ODDS)
-        centres_px = start + (np.column_stack([columns, rows]) + 0.5) * cell_px
-        return Region(float(score), centres_px, cell_px, _probability(odds), belief / belief.sum())
+        odds = np.array((2 * region.score + candidate.odds) / 3 - _EVEN_ODDS)
+        return region._replace(score=float(_probability(odds)))
+
+
+def _window(image: Array, box: Box, wider: float = 1.0) -> tuple[int, ...]:
+    """x, y, width and height, on multiples of 8 so that the smaller copies of the picture line up."""
+    room, corner, extent = np.array(image.shape[1::-1]), np.array(box[:2]), np.array(box[2:])
+    size = np.minimum(max(extent.max() / LOOK_SHARE, _MIN_WINDOW_PX) * wider // 8 * 8, room)
+    start = np.clip((corner + (extent - size) / 2) // 8 * 8, 0, room - size)
+    return tuple(int(value) for value in (*start, *size))
+
+
+def _region(output: Floats32, window: tuple[int, ...], candidate: _Candidate) -> Region | None:
+    """The plume that lies most in the candidate's box. Its score is still in log odds."""
+    smoke, origin = output[SMOKE], output[SOURCE]
+    start, cell_px = np.array(window[:2]), np.array(window[2:]) / CELLS
+    labels, corner = (
+        cv2.connectedComponents((smoke > _OUTLINE).astype(np.uint8))[1],
+        candidate.box[:2] - start,
+    )
+    x0, y0 = np.maximum(corner / cell_px, 0).astype(int)
+    x1, y1 = np.ceil((corner + candidate.box[2:]) / cell_px).astype(int)
+    votes = np.bincount(labels[y0:y1, x0:x1].ravel(), (smoke - _OUTLINE)[y0:y1, x0:x1].ravel(), 1)
+    if votes.max() <= 0:
+        return None
+    rows, columns = np.nonzero(labels == votes.argmax())
+    odds, belief = smoke[rows, columns], np.exp(origin[rows, columns] - origin.max(), dtype=float)
+    centres_px = start + (np.column_stack([columns, rows]) + 0.5) * cell_px
+    return Region(float(np.sort(odds)[-_BEST_CELLS:].mean()), centres_px, cell_px, belief / belief.sum())
+
+
+def _unlike(candidates: list[_Candidate], count: int) -> tuple[list[_Candidate], list[_Candidate]]:
+    """The first `count` that are not one thing met at two scales, and those that were not reached."""
+    chosen: list[_Candidate] = []
+    for index, candidate in enumerate(candidates):
+        if len(chosen) == count:
+            return chosen, candidates[index:]
+        if not any(_alike(candidate.box, other.box) for other in chosen):
+            chosen.append(candidate)
+    return chosen, []
 
 
 def _probability(log_odds: Array) -> Floats32:
@@ -118,7 +170,7 @@ def _resized(halves: list[Array], window: tuple[int, ...], size: tuple[int, int]
 def _candidates(odds: Floats32, shape: tuple[int, ...]) -> list[_Candidate]:
     count, labels, stats, _ = cv2.connectedComponentsWithStats((odds > _CANDIDATE).astype(np.uint8))
     peaks = np.full(count, -np.inf, np.float32)
-    np.maximum.at(peaks, labels[labels > 0], odds[labels > 0])
+    np.maximum.at(peaks, labels[labels > 0].astype(int), odds[labels > 0])
     boxes = stats[:, :4] * np.tile((shape[1] / odds.shape[1], shape[0] / odds.shape[0]), 2)
     return [
         _Candidate(peak, tuple(box)) for peak, box in zip(peaks[1:].tolist(), boxes[1:].tolist(), strict=True)

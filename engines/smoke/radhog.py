@@ -35,8 +35,7 @@ class RadHogDetector:
         for label in 1 + np.argsort(-stats[1:, cv2.CC_STAT_AREA])[:_MAX_REGIONS]:
             rows, columns = np.nonzero(labels == label)
             centres_px = np.column_stack([columns, rows]) * float(GRID_PX) + PATCH_PX / 2
-            values = heat[rows, columns]
-            regions.append(Region(float(values.max()), centres_px, np.full(2, float(GRID_PX)), values))
+            regions.append(Region(float(heat[rows, columns].max()), centres_px, np.full(2, float(GRID_PX))))
         # The grid stops half a patch short of the picture's edges.
         whole = cv2.copyMakeBorder(heat, 1, 1, 1, 1, cv2.BORDER_CONSTANT).astype(np.float32)
         return Findings(sorted(regions, key=lambda r: -r.score), whole, count - 1 - len(regions))

@@ -14,7 +14,6 @@ class Region(NamedTuple):
     score: float
     centres_px: Floats  # rows of (x, y)
     cell_px: Floats  # width and height
-    heat: Floats32  # of each cell, from 0 to 1
     origin_odds: Floats | None = None  # each cell's share of the belief that the source lies there
 
     @property

@@ -6,7 +6,8 @@ import numpy as np
 from airwatch.core.arrays import Array, Floats32
 
 TILE_PX = 128
-CELLS = 32  # along each side of its two outputs: the log odds of smoke, and of a plume's origin
+CELLS = 32  # along each side of its output, whose planes are the log odds:
+SMOKE, SOURCE, WORTH_A_LOOK = range(3)
 BATCH = 2
 LOOK_SHARE = 0.5  # of a tile that a plume spans when it is looked at closely
 

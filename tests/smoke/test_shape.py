@@ -17,7 +17,7 @@ GRID = np.mgrid[:320:2, :320:2].reshape(2, -1).T + 1.0
 
 
 def region(points, origin_odds=None):
-    return Region(1.0, points, np.full(2, 2.0), np.ones(len(points), np.float32), origin_odds)
+    return Region(1.0, points, np.full(2, 2.0), origin_odds)
 
 
 @given(st.floats(0, math.tau))

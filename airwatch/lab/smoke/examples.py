@@ -18,9 +18,10 @@ from airwatch.sim.plume import Layer, Smoke, composite, plume_layer, random_smok
 
 # The planes of a tile's truth, each from 0 to 255.
 OPACITY, SMOKE_KNOWN, ORIGIN, ORIGIN_KNOWN = range(4)
+KNOWN_TO_SEARCH = 0.5  # a value of SMOKE_KNOWN: too small to judge, but it must get a closer look
 
 _CAMERA = Camera.from_hfov(TILE_PX, TILE_PX, 12)
-_SMOKE_SHARE = 0.5
+_FAR_SHARE, _SMOKE_SHARE = 0.15, 0.5
 _PLAIN_GREYS = 7  # smoke that changes a pixel by less is not asked for
 
 
@@ -41,7 +42,9 @@ def make_examples(scenes: Scenes, labelled: list[Labelled], count: int) -> Examp
         for index in share:
             examples.tiles[index], examples.truths[index] = _real(scenes, picture, levels, truth)
     for index in progress(range(real, count), "Rendering"):
-        examples.tiles[index], examples.truths[index] = _rendered(scenes)
+        examples.tiles[index], examples.truths[index] = (_far if scenes.chance(_FAR_SHARE) else _rendered)(
+            scenes
+        )
     return examples
 
 
@@ -67,12 +70,14 @@ def _real(scenes: Scenes, picture: Labelled, levels: list[Array], truth: list[Ar
 def _rendered(scenes: Scenes) -> tuple[Array, Array]:
     smoky = scenes.chance(_SMOKE_SHARE)
     scene, zeros = scenes.make(decoy=not smoky and scenes.chance(0.75)), np.zeros(SIZE, np.float32)
-    image, opacity, origin, known = scene.image.copy(), zeros, zeros, zeros + 1
+    image, opacity, origin = scene.image.copy(), zeros, zeros
+    known: Array = zeros + 1
     if scene.sky[: TILE_PX // 2].min() > 0.5 and scenes.chance(0.25):
         image = _with_cloud(scenes, scene)
     origin_known = True
-    if smoky and (placed := _place(scenes, scene)):
-        smoke, layer, length_px = placed
+    smoke, close = _varied(scenes), scenes.chance(0.65)
+    length_px = LOOK_SHARE * TILE_PX * scenes.between(0.65, 3) if close else scenes.between(25, 260)
+    if smoky and (layer := _place(scenes, scene, smoke, length_px, close)):
         clear, layer = image.copy(), _roughened(scenes, layer, length_px)
         composite(image, layer, smoke.colour_bgr, scenes.rng.uniform(0, 0.4) * scenes.chance(0.5), 0.0)
         opacity, (x, y) = layer.opacity, layer.origin_px
@@ -91,6 +96,28 @@ def _rendered(scenes: Scenes) -> tuple[Array, Array]:
                 before, image = image, scenes.add_thing(image, scene.sky)
                 known = known & ((opacity < 0.04) | (image == before).all(axis=2))
     return scenes.photograph(image), _cells(opacity, known, origin, zeros + origin_known)
+
+
+def _far(scenes: Scenes) -> tuple[Array, Array]:
+    """As the search meets distant plumes: a few pixels long, in sharp clutter, and cut by the tile's edge."""
+    quarters = [scenes.make(decoy=False, things=False) for _ in range(2)]
+    image, sky = (
+        (
+            cv2.resize(np.vstack([np.hstack([a, b]), np.hstack([b[:, ::-1], a[:, ::-1]])]), SIZE)
+            for a, b in zip(*quarters, strict=True)
+        )
+        if scenes.chance(0.5)
+        else quarters[0]
+    )
+    scene, opacity, known = Scene(image, sky), np.zeros(SIZE, np.float32), np.ones(SIZE, np.float32)
+    for _ in range(scenes.rng.integers(1, 5)):
+        smoke = random_smoke(scenes.rng)
+        if layer := _place(scenes, scene, smoke, scenes.between(12, 50), close=False):
+            clear, added = image.copy(), _whole(layer)[..., 1]
+            composite(image, layer, smoke.colour_bgr, scenes.rng.uniform(0, 0.35), 0.0)
+            shows = np.count_nonzero(cv2.absdiff(image, clear) > 3 * _PLAIN_GREYS) > 12
+            opacity, known[added > 0.04] = np.maximum(opacity, added), KNOWN_TO_SEARCH * shows
+    return image, _cells(opacity, known, 0 * known, 0 * known)
 
 
 def _varied(scenes: Scenes) -> Smoke:
@@ -115,10 +142,9 @@ def _varied(scenes: Scenes) -> Smoke:
     return replace(smoke, colour_bgr=(blue, green, red))
 
 
-def _place(scenes: Scenes, scene: Scene) -> tuple[Smoke, Layer, float] | None:
-    """A plume that starts on the ground: half as a close look frames it, and half as the search meets it."""
-    rng, smoke, close = scenes.rng, _varied(scenes), scenes.chance(0.5)
-    length_px = LOOK_SHARE * TILE_PX * scenes.between(0.7, 3) if close else scenes.between(14, 260)
+def _place(scenes: Scenes, scene: Scene, smoke: Smoke, length_px: float, close: bool) -> Layer | None:
+    """A plume that starts on the ground: anywhere, or in the middle, as a close look frames it."""
+    rng = scenes.rng
     depression_rad = scenes.between(0.03, 0.4 if scene.sky.max() > 0.5 else 1.5)
     ned_from_body = rotation_from_euler(rng.normal(0, 0.12), -depression_rad, 0)
     range_m = smoke.length_m * _CAMERA.fx / length_px
@@ -126,12 +152,11 @@ def _place(scenes: Scenes, scene: Scene) -> tuple[Smoke, Layer, float] | None:
     path[2] = -smoke.rise_mps
     half_px = (path @ ned_from_body)[1:] / np.linalg.norm(path) * length_px * 0.42
     for _ in range(8):
-        middle = rng.normal(TILE_PX / 2, 12, 2) if close else rng.uniform(4, TILE_PX - 4, 2)
+        middle = rng.normal(TILE_PX / 2, 12, 2) if close else rng.uniform(0, TILE_PX, 2)
         column, row = np.clip(middle - half_px, 0, TILE_PX - 1).astype(int)
         if scene.sky[row, column] < 0.5:
             origin_ned_m = ned_from_body @ _CAMERA.directions_body(middle - half_px)[0] * range_m
-            layer = plume_layer(smoke, _CAMERA, ned_from_body, origin_ned_m, 0, rng.uniform(0.3, 0.8))
-            return layer and (smoke, layer, length_px)
+            return plume_layer(smoke, _CAMERA, ned_from_body, origin_ned_m, 0, rng.uniform(0.3, 0.7))
     return None
 
 
@@ -151,7 +176,7 @@ def _roughened(scenes: Scenes, layer: Layer, length_px: float) -> Layer:
         for _ in range(rng.integers(1, 4)):
             warp = cv2.getRotationMatrix2D((x, y), rng.normal(0, 12), rng.uniform(0.4, 1.1))
             warp[:, 2] += rng.normal(0, (0.12, 0.03)) * length_px
-            planes += cv2.warpAffine(planes, warp, SIZE) * (1 - planes[..., 1:]) * rng.uniform(0.4, 1)
+            planes = planes + cv2.warpAffine(planes, warp, SIZE) * (1 - planes[..., 1:]) * rng.uniform(0.4, 1)
     if scenes.chance(0.7):
         reach = away * (length_px * scenes.between(0.015, 0.08))
         across, down = (grid + reach * scenes.field(zoom) for grid in (COLUMNS, ROWS))
@@ -159,7 +184,7 @@ def _roughened(scenes: Scenes, layer: Layer, length_px: float) -> Layer:
     opacity = planes[..., 1]
     brightness = planes[..., 0] / np.maximum(opacity, 1e-4)
     if scenes.chance(0.6):
-        cloud = np.rot90(scenes.pick(scenes.clouds), rng.integers(4))
+        cloud = np.rot90(scenes.pick(scenes.clouds), int(rng.integers(4)))
         own = rng.random()
         brightness = 1 + own * (brightness - 1) + cloud * scenes.between(0.03, 0.16)
         depth = -np.log(1.001 - np.minimum(opacity, 1)) * np.exp(cloud * rng.uniform(0, 0.6))

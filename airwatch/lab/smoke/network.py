@@ -16,10 +16,10 @@ from airwatch.core.files import check_readable
 _SIXTEENTH = [(5, 5, 192, 96, 2), *[(0, 3, 192, 96, 1)] * 4, (3, 0, 384, 96, 1)]
 _THIRTY_SECOND = [(3, 3, 576, 128, 2), (5, 5, 512, 128, 1), (0, 5, 512, 128, 1), (0, 5, 384, 128, 1)]
 _THIRTY_SECOND += [(0, 3, 512, 128, 1)] * 2
-_BACKBONE_PACE = 0.1  # of the decoder's: what was learnt from photographs should outlast the renderings
+_BACKBONE_PACE = 0.3  # of the decoder's: what was learnt from photographs should outlast the renderings
 
 
-class _Layer(nn.Module):
+class _Layer(nn.Module):  # type: ignore[misc]
     """A convolution with its batch norm folded in, as in the saved graph, so that either can be loaded.
 
     What is learnt is a change to the loaded weights, in units of their size. Weight decay then
@@ -60,7 +60,7 @@ class _Layer(nn.Module):
         return self.weight_change * self._unit + self.weight, self.bias + self._pace * self.bias_change
 
 
-class _Bottleneck(nn.Sequential):
+class _Bottleneck(nn.Sequential):  # type: ignore[misc]
     def __init__(self, inputs: int, first: int, second: int, inside: int, outputs: int, stride: int) -> None:
         super().__init__()
         self._shortcut = stride == 1
@@ -79,8 +79,8 @@ def _stage(inputs: int, blocks: list[tuple[int, int, int, int, int]]) -> nn.Modu
     return nn.Sequential(*(_Bottleneck(block[3] if i else inputs, *block) for i, block in enumerate(blocks)))
 
 
-class SmokeNetwork(nn.Module):
-    """From tiles to the log odds of smoke and of its origin, at a quarter of their size."""
+class SmokeNetwork(nn.Module):  # type: ignore[misc]
+    """From tiles to the planes that `engines.smoke.tiles` lists."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -101,7 +101,7 @@ class SmokeNetwork(nn.Module):
         self.merges = nn.ModuleList(
             _Layer(inputs, outputs, 3) for inputs, outputs in ((96, 64), (64, 32), (32, 16), (16, 16))
         )
-        self.head = _Layer(16, 2, 1, relu=False)
+        self.head = _Layer(16, 3, 1, relu=False)
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         x, features = self.stem(x), []
@@ -143,7 +143,7 @@ def from_backbone(path: Path) -> SmokeNetwork:
     # The backbone's last two stages give values ten times those of the first two.
     for layer, gain in zip([network.context, *network.sides], (0.05, 0.06, 0.06, 0.5, 0.5), strict=True):
         layer.load(layer.weight * gain, layer.bias, 1.0)
-    network.head.load(network.head.weight * 0.5, torch.tensor([-2.5, -5.0]), 1.0)
+    network.head.load(network.head.weight * 0.5, torch.tensor([-2.5, 0.0, -2.5]), 1.0)
     return network
 
 

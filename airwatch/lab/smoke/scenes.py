@@ -69,7 +69,7 @@ def _plausible_sky(image: Array, found: Array) -> Array:
     if sky.any() and cv2.mean(cv2.absdiff(small, cv2.blur(small, (3, 3))), sky)[1] > 4:
         sky[:] = 0
     blue = (small[..., 0] > 130) & (small[..., 0] > small[..., 2] + 25.0)
-    return np.asarray(sky | (cv2.blur(blue.astype(np.float32), (21, 21)) > 0.35))
+    return np.asarray((sky > 0) | (cv2.blur(blue.astype(np.float32), (21, 21)) > 0.35), np.uint8)
 
 
 def _blobs(image: Array) -> Array:
@@ -151,7 +151,10 @@ class Scenes:
         axes = np.array([[cos, -sin], [sin, cos]]) * (rng.choice([-1, 1]), squash)
         room = np.array(levels[0].shape[1::-1])
         widest = (room / np.abs(axes).sum(axis=1)).min() / TILE_PX
-        axes *= max(self.between(min(0.55, widest), widest), 0 if on_blob else widest * rng.random() ** 2)
+        axes *= max(
+            self.between(min(0.35 if on_blob else 0.55, widest), widest),
+            0 if on_blob else widest * rng.random() ** 2,
+        )
         reach = np.abs(axes).sum(axis=1) * TILE_PX
         centre = rng.random(2) * (room - reach) + reach / 2
         if on_blob:
@@ -160,7 +163,7 @@ class Scenes:
         tile = cut(levels, axes, centre)
         return Scene(cv2.cvtColor(tile, cv2.COLOR_BGRA2BGR), tile[..., 3] * np.float32(1 / 255))
 
-    def make(self, decoy: bool) -> Scene:
+    def make(self, decoy: bool, things: bool = True) -> Scene:
         """A decoy has something in its middle, as has every tile of a close look."""
         if decoy and self.chance(0.5):
             (image, sky), decoy = self.crop(on_blob=True), False
@@ -170,14 +173,16 @@ class Scenes:
             )
         if self.chance(0.25):
             image = blend(self._recoloured(image), image, sky)
-        if self.chance(0.17):
+        if self.chance(0.2):
             image = blend(self._snowed(image), image, sky)
-        if self.chance(0.4):
+        if things and self.chance(0.4):
             for _ in range(int(self.between(1, 9))):
                 image = self.add_thing(image, sky)
         if decoy or self.chance(0.15):
             add = self._add_clearing if self.chance(0.55) else self.add_thing
             image = add(image, sky, decoy)
+        if things and self.chance(0.3):  # a close look magnifies, and then everything is as soft as smoke
+            image = cv2.GaussianBlur(image, (0, 0), self.between(0.7, 2.2))
         if self.chance(0.25):
             cover = self.rng.uniform(0.1, 0.6) * (1 - ROWS * (self.rng.random() / TILE_PX))
             image = blend(image, self._air(), cover)
@@ -213,7 +218,7 @@ class Scenes:
                     outline, (int(x), int(y)), int(size * self.between(0.03, 0.14)) + 1, 255, -1, cv2.LINE_AA
                 )
         if self.chance(0.45) or kind >= 0.65:
-            paint = self.pick(self._lands)
+            paint: Array = self.pick(self._lands)
             if self.chance(0.5):
                 paint = cv2.convertScaleAbs(self._recoloured(paint), None, self.between(0.4, 1.7))
         else:
@@ -247,7 +252,7 @@ class Scenes:
 
     def _spot(self, central: bool) -> tuple[Array, float]:
         if central:
-            return self.rng.normal(TILE_PX / 2, 8, 2), self.between(14, 70)
+            return self.rng.normal(TILE_PX / 2, 8, 2), self.between(14, 95)
         return self.rng.uniform(0, TILE_PX, 2), self.between(3, 60)
 
     def _add_clearing(self, image: Array, sky: Array, central: bool) -> Array:
