@@ -9,6 +9,7 @@ from airwatch.core.arrays import Array, Floats, Floats32
 from airwatch.core.camera import Camera, Lens
 from airwatch.core.clock import SECOND
 from airwatch.core.geometry import as_vector
+from airwatch.core.messages.base import Box
 from airwatch.core.observations.base import Cue
 from airwatch.core.observations.smoke import Plume, SmokeObservation
 from airwatch.core.samples import Sample
@@ -29,6 +30,7 @@ _MIN_SIDE_PX = 48
 _GLANCE_PX = 512
 _EDGE_GREYS = 3.0
 _FROZEN_NS = SECOND // 5
+_MEMORY_NS, _PARALLAX_RAD = 3 * SECOND, 0.005
 
 
 class SmokeEngine(Engine):
@@ -41,6 +43,9 @@ class SmokeEngine(Engine):
         self._counters = Counter[str](blind_frames=0, candidates_dropped=0)
         self._glance: Array = np.empty(0)
         self._changed_ns = 0
+        self._last: tuple[int, Floats, tuple[float, float]] | None = (
+            None  # the best plume's direction and size
+        )
 
     def observe(self, sample: Sample, cue: Cue) -> SmokeObservation:
         self.heat = None
@@ -54,11 +59,15 @@ class SmokeEngine(Engine):
                 counters=dict(self._counters),
             )
         camera = self._lens.camera(*sample.data.shape[1::-1])
-        regions, self.heat, dropped = self._detector.find(sample.data)
-        dropped += len(regions[MAX_PLUMES:])
-        self._counters["candidates_dropped"] += dropped
         # A gimbal's angles are known only to fusion.
         attitude = None if self._on_gimbal else attitude_at(cue.ownship, sample.t_ns)
+        expected = self._expected(sample.t_ns, camera, attitude)
+        regions, self.heat, dropped = self._detector.find(sample.data, expected)
+        dropped += len(regions[MAX_PLUMES:])
+        self._counters["candidates_dropped"] += dropped
+        if regions and attitude is not None:
+            x, y, w, h = regions[0].box
+            self._last = sample.t_ns, attitude @ camera.directions_body((x + w / 2, y + h / 2))[0], (w, h)
         crowded = dropped and not regions
         return SmokeObservation(
             t_ns=sample.t_ns,
@@ -72,6 +81,15 @@ class SmokeEngine(Engine):
 
     def close(self) -> None:
         self._detector.close()
+
+    def _expected(self, t_ns: int, camera: Camera, attitude: Floats | None) -> list[Box]:
+        """The search is coarser than the close look, and often loses a faint plume that the look would keep."""
+        if self._last is None or attitude is None or not 0 < t_ns - self._last[0] <= _MEMORY_NS:
+            return []
+        _, direction_ned, (w, h) = self._last
+        x, y = camera.pixels(direction_ned @ attitude)[0].tolist()
+        w, h = (side + _PARALLAX_RAD * camera.fx for side in (w, h))
+        return [(x - w / 2, y - h / 2, w, h)] if 0 < x < camera.width and 0 < y < camera.height else []
 
     def _blindness(self, sample: Sample) -> str | None:
         image = sample.data

@@ -4,6 +4,7 @@ A glance sifts the candidates, and a close look gives the shape. Both frame a pl
 """
 
 import math
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,13 +30,12 @@ from airwatch.engines.smoke.tiles import (
 _SEARCH_TILES = 22  # a picture is shrunk to this many, but by no more than:
 _MAX_SHRINK = 2.4
 _LEVEL_STEP = 2.5
-_GLANCES, _LOOKS = 10, 4  # a larger picture gets more
-_MIN_WINDOW_PX = 80
+_GLANCES, _LOOKS = 8, 3  # a larger picture gets more
+_MIN_WINDOW_PX, _THIN_SHARE = 80, 0.7
 # Log odds:
-_CANDIDATE, _LIKELY, _OUTLINE, _DOUBT = -0.5, 3.0, -0.3, 1.5
-_BEST_CELLS = 12
-_GLANCE_WIDER = 1.0
-_EVEN_ODDS = 3.5  # what scores 0.5: smoke is far rarer in flight than in training
+_CANDIDATE, _LIKELY, _OUTLINE, _DOUBT = 0.3, 5.0, -0.3, 2.0
+_BEST_CELLS = 24
+_EVEN_ODDS = 3.0  # what scores 0.5: smoke is far rarer in flight than in training
 
 
 class _Candidate(NamedTuple):
@@ -48,14 +48,16 @@ class NetworkDetector:
         self._model, self._min_score = load_model("smoke", model, inference), min_score
         self.backend: str | None = self._model.backend
 
-    def find(self, image: Array) -> Findings:
+    def find(self, image: Array, expected: Sequence[Box] = ()) -> Findings:
         halves = [image]
         while min(halves[-1].shape[:2]) >= 2 * TILE_PX:
             halves.append(cv2.resize(halves[-1], None, fx=0.5, fy=0.5))
         maps = [self._search(halves, *grid) for grid in _grids(*image.shape[1::-1])]
         more = max(maps[0].size / CELLS**2 / _SEARCH_TILES, 1) ** 0.7
         candidates = sorted((c for odds in maps for c in _candidates(odds, image.shape)), reverse=True)
-        chosen, unseen = _unlike(candidates, round(_GLANCES * more))
+        chosen, unseen = _unlike(
+            [_Candidate(0, box) for box in expected] + candidates, round(_GLANCES * more)
+        )
         waiting, regions = self._glance(halves, chosen), list[Region]()
         looks = round(_LOOKS * more)
         while waiting and looks:
@@ -66,7 +68,7 @@ class NetworkDetector:
             if region and region.score >= self._min_score:
                 regions.append(region)
                 waiting = [c for c in waiting if share_inside(c.box, region.box) < 0.7]
-        heat = np.maximum.reduce([cv2.resize(odds, maps[0].shape[::-1]) for odds in maps]) - _EVEN_ODDS
+        heat = np.maximum.reduce([cv2.resize(odds, maps[0].shape[::-1]) for odds in maps]) - _LIKELY
         dropped = sum(c.odds > _LIKELY for c in unseen + waiting)
         return Findings(_distinct(regions), _probability(heat), dropped)
 
@@ -88,7 +90,7 @@ class NetworkDetector:
         """Those that still resemble smoke from close by, best first."""
         if not candidates:
             return []
-        windows = [_window(halves[0], candidate.box, _GLANCE_WIDER) for candidate in candidates]
+        windows = [_window(halves[0], candidate.box) for candidate in candidates]
         outputs = self._run([_resized(halves, window, (TILE_PX, TILE_PX)) for window in windows])
         regions = (_region(*seen) for seen in zip(outputs, windows, candidates, strict=False))
         passed = [_Candidate(r.score, r.box) for r in regions if r]
@@ -107,10 +109,15 @@ class NetworkDetector:
         return region._replace(score=float(_probability(odds)))
 
 
-def _window(image: Array, box: Box, wider: float = 1.0) -> tuple[int, ...]:
+def _window_px(box: Box) -> float:
+    """A thin plume spans more of its tile than a round one, or nothing of its texture would be left."""
+    return max(math.sqrt(box[2] * box[3]) / LOOK_SHARE, max(box[2:]) / _THIN_SHARE, _MIN_WINDOW_PX)
+
+
+def _window(image: Array, box: Box) -> tuple[int, ...]:
     """x, y, width and height, on multiples of 8 so that the smaller copies of the picture line up."""
     room, corner, extent = np.array(image.shape[1::-1]), np.array(box[:2]), np.array(box[2:])
-    size = np.minimum(max(extent.max() / LOOK_SHARE, _MIN_WINDOW_PX) * wider // 8 * 8, room)
+    size = np.minimum(_window_px(box) // 8 * 8, room)
     start = np.clip((corner + (extent - size) / 2) // 8 * 8, 0, room - size)
     return tuple(int(value) for value in (*start, *size))
 
@@ -183,8 +190,7 @@ def _alike(box: Box, other: Box) -> bool:
 
 def _framed_badly(expected: Box, found: Box) -> bool:
     """The search may have met only a piece of the plume, or have blurred it."""
-    least_px = _MIN_WINDOW_PX * LOOK_SHARE
-    return not 0.6 < max(*found[2:], least_px) / max(*expected[2:], least_px) < 1.3
+    return not 0.7 < _window_px(found) / _window_px(expected) < 1.25
 
 
 def _distinct(regions: list[Region]) -> list[Region]:

@@ -1,12 +1,14 @@
 """Grabe and Nuske's detector (IROS 2016): radial histograms of gradients, a random forest, and a filter."""
 
 import math
+from collections.abc import Sequence
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from airwatch.core.arrays import Array, Floats32, kernel
+from airwatch.core.messages.base import Box
 from airwatch.engines.backends import SHIPPED_MODELS
 from airwatch.engines.smoke.forest import read_forest
 from airwatch.engines.smoke.regions import Findings, Region
@@ -26,7 +28,7 @@ class RadHogDetector:
     def __init__(self, model: Path | None, min_score: float) -> None:
         self._forest, self._min_score = read_forest(model or SHIPPED_MODELS / "smoke-radhog.npz"), min_score
 
-    def find(self, image: Array) -> Findings:
+    def find(self, image: Array, expected: Sequence[Box] = ()) -> Findings:
         grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
         likelihood = self._forest.likelihood(descriptors(grey)) * informative(grey)
         heat = heat_map(likelihood, self._forest.threshold, self._min_score)

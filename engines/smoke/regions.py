@@ -1,5 +1,6 @@
 """What either detector finds."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -32,7 +33,8 @@ class Findings(NamedTuple):
 class Detector(Protocol):
     backend: str | None
 
-    def find(self, image: Array) -> Findings: ...
+    def find(self, image: Array, expected: Sequence[Box] = ()) -> Findings:
+        """`expected` are places that deserve a look, and no favour."""
 
     def close(self) -> None: ...
 

@@ -9,7 +9,7 @@ TILE_PX = 128
 CELLS = 32  # along each side of its output, whose planes are the log odds:
 SMOKE, SOURCE, WORTH_A_LOOK = range(3)
 BATCH = 2
-LOOK_SHARE = 0.5  # of a tile that a plume spans when it is looked at closely
+LOOK_SHARE = 0.44  # of a tile that a round plume spans when it is looked at closely
 
 _MEAN, _SPREAD = (123.7, 116.3, 103.5), 57.6  # of red, green and blue in the backbone's photographs
 

@@ -97,3 +97,12 @@ def test_the_sensor_searches_two_frames_a_second(tmp_path):
     seen = [observation for _, observation in observe_file(settings, SmokeObservation)]
     assert [s.t_ns / 1e9 for s in seen] == pytest.approx([0, 0.5, 1])
     assert [s.plumes[0].origin_body for s in seen] == [pytest.approx((0, 1, 0), abs=0.03)] * 3
+
+
+def test_a_plume_that_the_search_loses_is_looked_for_where_it_was_but_not_for_ever(monkeypatch):
+    engine = open_engine("network")
+    assert look(engine, with_plume()[0], 0, pitch_deg=-15).plumes
+    monkeypatch.setattr("airwatch.engines.smoke.network._CANDIDATE", math.inf)
+    assert look(engine, with_plume(t_s=1)[0], 1, pitch_deg=-15).plumes
+    assert not look(engine, heath(), 2, pitch_deg=-15).plumes
+    assert not look(engine, with_plume(t_s=5)[0], 5, pitch_deg=-15).plumes

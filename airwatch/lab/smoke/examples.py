@@ -76,7 +76,7 @@ def _rendered(scenes: Scenes) -> tuple[Array, Array]:
         image = _with_cloud(scenes, scene)
     origin_known = True
     smoke, close = _varied(scenes), scenes.chance(0.65)
-    length_px = LOOK_SHARE * TILE_PX * scenes.between(0.65, 3) if close else scenes.between(25, 260)
+    length_px = LOOK_SHARE * TILE_PX * scenes.between(0.75, 3.4) if close else scenes.between(25, 260)
     if smoky and (layer := _place(scenes, scene, smoke, length_px, close)):
         clear, layer = image.copy(), _roughened(scenes, layer, length_px)
         composite(image, layer, smoke.colour_bgr, scenes.rng.uniform(0, 0.4) * scenes.chance(0.5), 0.0)
