@@ -16,7 +16,7 @@ def train(
     method: Method = "network",
     backbone: Path | None = None,
     out: Path | None = None,
-    effort: Annotated[float, Parameter(validator=validators.Number(gt=0, lte=2))] = 0.2,
+    effort: Annotated[float, Parameter(validator=validators.Number(gt=0, lte=2))] = 0.15,
 ) -> None:
     """Train the smoke detector on your own pictures, mixed with rendered plumes.
 

@@ -12,8 +12,8 @@ from airwatch.lab.smoke.examples import Examples, make_examples
 from airwatch.lab.smoke.labelled import read_labelled
 from airwatch.lab.smoke.scenes import Scenes
 
-_NETWORK_TILES, _FOREST_TILES = 72_000, 15_000
-_STEPS = 9_000
+_NETWORK_TILES, _FOREST_TILES = 66_000, 15_000
+_STEPS = 15_000
 
 
 def train(
