@@ -35,7 +35,7 @@ _MIN_WINDOW_PX, _THIN_SHARE = 80, 0.7
 # Log odds:
 _CANDIDATE, _LIKELY, _OUTLINE, _DOUBT = 0.3, 5.0, -0.3, 2.0
 _BEST_CELLS = 24
-_EVEN_ODDS = 3.0  # what scores 0.5: smoke is far rarer in flight than in training
+_EVEN_ODDS = 2.5  # what scores 0.5: smoke is far rarer in flight than in training
 
 
 class _Candidate(NamedTuple):

@@ -25,7 +25,7 @@ def detect(
     Parameters
     ----------
     inputs
-        Videos, pictures, or folders of them. Each frame is judged alone.
+        Videos, pictures, or folders of them.
     method
         The network, which is the default, or the paper's RadHoG forest.
     model
