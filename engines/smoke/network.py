@@ -34,8 +34,9 @@ _GLANCES, _LOOKS = 8, 3  # a larger picture gets more
 _MIN_WINDOW_PX, _THIN_SHARE = 80, 0.7
 # Log odds:
 _CANDIDATE, _LIKELY, _OUTLINE, _DOUBT = 0.3, 5.0, -0.3, 2.0
+_SOURCE_SLACK = 0.7
 _BEST_CELLS = 24
-_EVEN_ODDS = 2.5  # what scores 0.5: smoke is far rarer in flight than in training
+_EVEN_ODDS = 3.5  # what scores 0.5: smoke is far rarer in flight than in training
 
 
 class _Candidate(NamedTuple):
@@ -68,7 +69,7 @@ class NetworkDetector:
             if region and region.score >= self._min_score:
                 regions.append(region)
                 waiting = [c for c in waiting if share_inside(c.box, region.box) < 0.7]
-        heat = np.maximum.reduce([cv2.resize(odds, maps[0].shape[::-1]) for odds in maps]) - _LIKELY
+        heat = np.maximum.reduce([cv2.resize(odds, maps[0].shape[::-1]) for odds in maps]) - _DOUBT
         dropped = sum(c.odds > _LIKELY for c in unseen + waiting)
         return Findings(_distinct(regions), _probability(heat), dropped)
 
@@ -135,7 +136,10 @@ def _region(output: Floats32, window: tuple[int, ...], candidate: _Candidate) ->
     votes = np.bincount(labels[y0:y1, x0:x1].ravel(), (smoke - _OUTLINE)[y0:y1, x0:x1].ravel(), 1)
     if votes.max() <= 0:
         return None
-    rows, columns = np.nonzero(labels == votes.argmax())
+    plume = labels == votes.argmax()
+    # At its source a plume is thinner than a cell, and so falls out of the outline.
+    beside = cv2.dilate(plume.astype(np.uint8), np.ones((5, 5))) > 0
+    rows, columns = np.nonzero(plume | (beside & (origin > origin[beside].max() - _SOURCE_SLACK)))
     odds, belief = smoke[rows, columns], np.exp(origin[rows, columns] - origin.max(), dtype=float)
     centres_px = start + (np.column_stack([columns, rows]) + 0.5) * cell_px
     return Region(float(np.sort(odds)[-_BEST_CELLS:].mean()), centres_px, cell_px, belief / belief.sum())

@@ -14,7 +14,9 @@ from airwatch.lab.smoke.examples import OPACITY, SMOKE_KNOWN, Examples
 
 _TREES, _DEPTH = 40, 13
 _PATCHES, _PER_TILE = 32_000, 6  # of each class
-_MIN_RECALL = 0.35  # of smoke patches, at the threshold; with the paper's 15%, hardly a plume passes the filter
+_MIN_RECALL = (
+    0.35  # of smoke patches, at the threshold; with the paper's 15%, hardly a plume passes the filter
+)
 
 
 def fit_forest(examples: Examples) -> Forest:
