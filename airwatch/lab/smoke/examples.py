@@ -174,7 +174,7 @@ def _roughened(scenes: Scenes, layer: Layer, length_px: float) -> Layer:
     away = np.minimum(np.hypot(COLUMNS - x, ROWS - y) / length_px, 1)
     if length_px > 40 and scenes.chance(0.25):  # a fire burns along a line
         for _ in range(rng.integers(1, 4)):
-            warp = cv2.getRotationMatrix2D((x, y), rng.normal(0, 12), rng.uniform(0.4, 1.1))
+            warp: Array = cv2.getRotationMatrix2D((x, y), rng.normal(0, 12), rng.uniform(0.4, 1.1))
             warp[:, 2] += rng.normal(0, (0.12, 0.03)) * length_px
             planes = planes + cv2.warpAffine(planes, warp, SIZE) * (1 - planes[..., 1:]) * rng.uniform(0.4, 1)
     if scenes.chance(0.7):
