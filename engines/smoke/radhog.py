@@ -1,12 +1,14 @@
 """Grabe and Nuske's detector (IROS 2016): radial histograms of gradients, a random forest, and a filter."""
 
 import math
+from collections.abc import Sequence
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from airwatch.core.arrays import Array, Floats32, kernel
+from airwatch.core.messages.base import Box
 from airwatch.engines.backends import SHIPPED_MODELS
 from airwatch.engines.smoke.forest import read_forest
 from airwatch.engines.smoke.regions import Findings, Region
@@ -26,7 +28,7 @@ class RadHogDetector:
     def __init__(self, model: Path | None, min_score: float) -> None:
         self._forest, self._min_score = read_forest(model or SHIPPED_MODELS / "smoke-radhog.npz"), min_score
 
-    def find(self, image: Array) -> Findings:
+    def find(self, image: Array, expected: Sequence[Box] = ()) -> Findings:
         grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
         likelihood = self._forest.likelihood(descriptors(grey)) * informative(grey)
         heat = heat_map(likelihood, self._forest.threshold, self._min_score)
@@ -35,8 +37,7 @@ class RadHogDetector:
         for label in 1 + np.argsort(-stats[1:, cv2.CC_STAT_AREA])[:_MAX_REGIONS]:
             rows, columns = np.nonzero(labels == label)
             centres_px = np.column_stack([columns, rows]) * float(GRID_PX) + PATCH_PX / 2
-            values = heat[rows, columns]
-            regions.append(Region(float(values.max()), centres_px, np.full(2, float(GRID_PX)), values))
+            regions.append(Region(float(heat[rows, columns].max()), centres_px, np.full(2, float(GRID_PX))))
         # The grid stops half a patch short of the picture's edges.
         whole = cv2.copyMakeBorder(heat, 1, 1, 1, 1, cv2.BORDER_CONSTANT).astype(np.float32)
         return Findings(sorted(regions, key=lambda r: -r.score), whole, count - 1 - len(regions))

@@ -1,5 +1,6 @@
 """What either detector finds."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -14,7 +15,6 @@ class Region(NamedTuple):
     score: float
     centres_px: Floats  # rows of (x, y)
     cell_px: Floats  # width and height
-    heat: Floats32  # of each cell, from 0 to 1
     origin_odds: Floats | None = None  # each cell's share of the belief that the source lies there
 
     @property
@@ -33,7 +33,8 @@ class Findings(NamedTuple):
 class Detector(Protocol):
     backend: str | None
 
-    def find(self, image: Array) -> Findings: ...
+    def find(self, image: Array, expected: Sequence[Box] = ()) -> Findings:
+        """`expected` are places that deserve a look, and no favour."""
 
     def close(self) -> None: ...
 
