@@ -17,8 +17,8 @@ NEAREST_M, FURTHEST_M = 15.0, 6000.0
 # An INS's error wanders within these, and what it states beyond them is all but constant.
 _WANDER_RAD, _WANDER_S, _SETTLED_S = np.radians([0.3, 0.3, 0.5]), 40.0, 900.0
 _POSITION_S = 60.0
-# The visible smoke starts a little way from the grenade, by these shares of its length and width.
-_ALONG_SHARE, _ACROSS_SHARE, _SHAPE_S = 0.08, 0.08, 30.0
+# Its origin is misplaced by these shares of a plume's length and width, for seconds on end.
+_ALONG_SHARE, _ACROSS_SHARE, _SHAPE_S = 0.07, 0.07, 30.0
 _OUTLIER_SIGMAS = 2.5
 _ANY_SPEED_MPS = 15.0
 

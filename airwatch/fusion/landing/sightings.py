@@ -13,6 +13,8 @@ from airwatch.core.geometry import ned_from_body
 from airwatch.core.messages import OwnshipState
 from airwatch.core.observations.smoke import Plume
 
+UNSEEN_SHARE = 0.08  # of a plume's length: where it leaves the grenade, it is too thin to be outlined
+
 _UNSTATED_TILT_SIGMA_RAD, _UNSTATED_YAW_SIGMA_RAD = math.radians(0.5), math.radians(2.0)
 _UNSTATED_POSITION_SIGMA_M = (5.0, 5.0, 8.0)
 _TIMING_S = 0.01  # between a frame's stamp and the INS's
@@ -108,9 +110,8 @@ def stack(sightings: Sequence[Sighting]) -> Sighting:
     axes = unit(seen.tip - seen.origin)
     near = np.exp(-np.abs(seen.t_s[:, None] - seen.t_s) / _AGREEMENT_S) + 0.2
     swapped = ((near * (axes @ axes.T)) @ (seen.origin_odds + 0.05) < 0)[:, None]
-    return seen._replace(
-        origin=np.where(swapped, seen.tip, seen.origin), tip=np.where(swapped, seen.origin, seen.tip)
-    )
+    start, tip = np.where(swapped, seen.tip, seen.origin), np.where(swapped, seen.origin, seen.tip)
+    return seen._replace(origin=unit(start + UNSEEN_SHARE * (start - tip)), tip=tip)
 
 
 def unit(vectors: Floats) -> Floats:

@@ -19,6 +19,7 @@ _SURE_STRONG, _SURE_CALM = 0.65, 0.85  # a false calm is the one that does harm
 _VAGUEST_RAD = math.radians(35)
 _RECENT = 20
 _MEANDER_RAD, _MEANDER_LIFT_RAD = 0.08, 0.045
+_AXIS_SHARE = 0.3  # of the sigma that the detector states; the rest is along the plume, or is its meander
 _INDEPENDENT_S, _MOST_INDEPENDENT = 3.0, 8.0  # a bend takes this long to travel down the plume
 
 # Steps of the logarithm of the climb's tangent, which is that of the rise over the wind.
@@ -34,9 +35,10 @@ _AXES = np.array(
         -np.sin(_CLIMB_RAD),
     ]
 )
-# Length over width, seen from the side: still air lets a plume billow.
-_SLENDERNESS, _SLENDERNESS_SIGMA = 5.5 - 2.3 * np.sin(_CLIMB_RAD), 0.2
-_SHAPE_SIGMA = 0.12  # of that ratio, from picture to picture
+# Length over width, as the detector outlines rendered plumes from the side. Still air lets one billow.
+_SLENDERNESS, _SLENDERNESS_SIGMA = 3.7 - 1.3 * np.sin(_CLIMB_RAD), 0.16
+_END_ON = 1.45
+_SHAPE_SIGMA = 0.14  # of that ratio, from picture to picture
 
 
 class Wind(NamedTuple):
@@ -57,12 +59,12 @@ def estimate_wind(seen: Sighting, origin_m: Floats) -> Wind:
     # It meanders more over the ground than in height.
     lift = (planes[:, 0, 2:] * model_down - planes[:, 1, 2:] * model_right) / shown
     wander_rad2 = _MEANDER_RAD**2 + (_MEANDER_LIFT_RAD**2 - _MEANDER_RAD**2) * lift**2
-    slant_rad2 = np.minimum(seen.axis_sigma_rad[:, None] ** 2 + wander_rad2 / shown**2, 3.0)
+    slant_rad2 = np.minimum((_AXIS_SHARE * seen.axis_sigma_rad[:, None]) ** 2 + wander_rad2 / shown**2, 3.0)
     slants = _heavy_tailed(slant_rad**2 / slant_rad2) - np.log(slant_rad2) / 2
 
     weights = 1 / np.linalg.norm(seen.position_m - origin_m, axis=1)  # nearer pictures show more
     weights /= weights.sum()
-    stubbiness = np.log(np.hypot(1, _SLENDERNESS * shown) * seen.width_rad[:, None] / length_rad)
+    stubbiness = np.log(np.hypot(_END_ON, _SLENDERNESS * shown) * seen.width_rad[:, None] / length_rad)
     usual = weights @ stubbiness
     # As the view steepens, a plume that lies along it grows longer, and one that rises does not.
     changes = _heavy_tailed(((stubbiness - usual) / _SHAPE_SIGMA) ** 2)
