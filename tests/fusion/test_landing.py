@@ -119,6 +119,12 @@ def test_what_flickers_is_no_site():
     assert not any(m.sites for m in flown.fly(plumes=lambda: flown.plumes() if flown.second % 2 else []))
 
 
+def test_a_thing_that_stays_put_but_scores_low_is_no_site():
+    flown = trial(FLAT)
+    landing = flown.fly(1500, lambda: [replace(plume, score=0.7) for plume in flown.plumes()])[-1]
+    assert (landing.state, landing.sites) == ("confirming", [])
+
+
 def test_an_elevation_model_gives_the_height_on_a_slope_and_behind_a_ridge():
     slope = hills(lambda north_m: GROUND_MSL_M + 48 + 0.03 * north_m, "ellipsoid")
     ridge = hills(lambda north_m: GROUND_MSL_M + 22 * np.exp(-(((north_m + 500) / 60) ** 2)))

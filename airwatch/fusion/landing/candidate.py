@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from statistics import median
 
 import numpy as np
 import pymap3d
@@ -17,10 +18,12 @@ from airwatch.fusion.landing.wind import Wind, estimate_wind
 MAX_RAYS = 32
 _FEWEST_RAYS, _SHORTEST_S = 5, 3.0
 _RECENT_LOOKS, _LEAST_SEEN = 12, 0.7
+# A roof stays put as well as any grenade, so only the detector can tell them apart.
+_RECENT_SCORES, _LEAST_SCORE = 9, 0.85
 _LOOSEST_RANGE = 0.2  # its sigma, as a share of it
 _STILL_MPS, _STILL_SIGMA_MPS = 1.2, 0.9
 _CREEP_MPS = 0.3  # even a grenade's smoke seems to move, as more of it comes into sight
-_SHORTEST_M, _LONGEST_M = 3.0, 250.0
+_SHORTEST_M, _LONGEST_M = 7.0, 250.0
 # It takes less doubt to hold a site back than to withdraw one.
 _DOUBT_SIGMAS, _PROOF_SIGMAS = 2.7, 4.0
 _NEAREST_UNKNOWN_M = 100.0
@@ -37,6 +40,7 @@ class Candidate:
         self.looks = deque[bool](
             maxlen=_RECENT_LOOKS
         )  # whether it was seen, of the times that it was in view
+        self._scores = deque[float](maxlen=_RECENT_SCORES)
         self._rays: list[Sighting] = []
         self.unjudged = 0  # rays since it was last judged
         self.add(plume, look)
@@ -75,6 +79,7 @@ class Candidate:
         self.last = sight(plume, look, self.home)
         self.sightings += 1
         self.looks.append(True)
+        self._scores.append(plume.score)
         if plume.clipped:
             return
         self._rays.append(self.last)
@@ -126,6 +131,7 @@ class Candidate:
         self.confirmed = was_confirmed or bool(
             abs(velocity_mps[0]) < _STILL_MPS
             and sigma_mps[0] < _STILL_SIGMA_MPS
+            and median(self._scores) >= _LEAST_SCORE
             and _SHORTEST_M < length_m < _LONGEST_M
             # With no ground to lie on, what stands level with the aircraft may be a cloud.
             and (fix.on_ground or (fix.position_m - rays.start_m)[2] > 2 * math.sqrt(fix.covariance_m2[2, 2]))
