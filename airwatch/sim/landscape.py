@@ -112,9 +112,8 @@ class Landscape:
         ranges_m = 1 / np.linspace(1 / far_m, 1 / near_m, len(picture), dtype=np.float32)
         clear = np.exp(-ranges_m / np.float32(self.visibility_m))[:, None]
         air = np.tile(self._air.astype(np.float32), picture.shape[1])
-        return cv2.convertScaleAbs((picture.reshape(len(picture), -1) - air) * clear + air).reshape(
-            picture.shape
-        )
+        rows = cv2.convertScaleAbs((picture.reshape(len(picture), -1) - air) * clear + air)
+        return np.asarray(rows).reshape(picture.shape)
 
     def expose(self, image: Array) -> Array:
         """One lens and one sensor for the land and for all that was drawn on it."""
