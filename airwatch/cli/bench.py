@@ -1,14 +1,11 @@
 from importlib import import_module
-from typing import Annotated
 
-from cyclopts import Parameter
-
-from airwatch.cli.text import Json, print_json
+from airwatch.cli.text import Flag, Json, print_json
 from airwatch.core.errors import InputError
 from airwatch.lab.bench import SUITES
 
 
-def bench(*suite: str, quick: Annotated[bool, Parameter(negative="")] = False, json: Json = False) -> int:
+def bench(*suite: str, quick: Flag = False, json: Json = False) -> int:
     """Measure speed. The exit status is 1 if a target is missed.
 
     Parameters

@@ -10,7 +10,7 @@ from typing import Annotated
 from cyclopts import Parameter, validators
 
 from airwatch.cli.tail import follow
-from airwatch.cli.text import Json
+from airwatch.cli.text import Flag, Json
 from airwatch.core.errors import AirwatchError, InputError
 
 _WEB_PORT = 8566  # not the default, which a flying daemon may need
@@ -23,7 +23,7 @@ def demo(
     duration: Annotated[float | None, Parameter(validator=validators.Number(gt=0))] = None,
     bind: str | None = None,
     plot: Path | None = None,
-    web: Annotated[bool, Parameter(negative="")] = False,
+    web: Flag = False,
     json: Json = False,
 ) -> None:
     """Run the daemon on emulated devices, and watch it.

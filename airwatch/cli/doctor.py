@@ -4,7 +4,7 @@ from typing import Annotated
 
 from cyclopts import Parameter, validators
 
-from airwatch.cli.text import Json, file_name, print_json, printable
+from airwatch.cli.text import Flag, Json, file_name, print_json, printable
 
 _MARKS = {"ok": "ok", "warning": "note", "fault": "FAULT"}
 
@@ -14,7 +14,7 @@ def doctor(
     config: Annotated[Path, Parameter(alias="-c", env_var="AIRWATCH_CONFIG")] = Path("config.toml"),
     connect: Annotated[str | None, Parameter(env_var="AIRWATCH_ENDPOINT")] = None,
     wait: Annotated[float, Parameter(validator=validators.Number(gt=0, lte=3600))] = 10,
-    build_caches: Annotated[bool, Parameter(negative="")] = False,
+    build_caches: Flag = False,
     json: Json = False,
     root: Annotated[Path, Parameter(show=False)] = Path("/"),
 ) -> int:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from cyclopts import App, Parameter, validators
 
-from airwatch.cli.text import printable
+from airwatch.cli.text import Flag, printable
 from airwatch.core.errors import InputError
 
 app = App(name="export", help="Turn a recording into a file for viewers, or into labelled frames.")
@@ -44,7 +44,7 @@ def frames(
     *,
     sensor: str | None = None,
     every: Annotated[float, Parameter(validator=validators.Number(gte=0, lte=1e6))] = 0.2,
-    others: Annotated[bool, Parameter(negative="")] = False,
+    others: Flag = False,
 ) -> None:
     """Write the pictures in which an ADS-B aircraft was seen, with labels that `airwatch train` reads.
 

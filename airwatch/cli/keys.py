@@ -3,7 +3,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from airwatch.cli.text import printable
+from airwatch.cli.text import Flag, printable
 from airwatch.core.keys import make_keys
 
 
@@ -12,7 +12,7 @@ def keys(
     /,
     *,
     folder: Annotated[Path, Parameter(name="--dir", env_var="AIRWATCH_KEYS_DIR")] = Path("keys"),
-    command: Annotated[bool, Parameter(negative="")] = False,
+    command: Flag = False,
 ) -> None:
     """Admit a subscriber on another machine, and write its key here as NAME.key.
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter, validators
 
-from airwatch.cli.text import Json, print_message, printable
+from airwatch.cli.text import Flag, Json, print_message, printable
 from airwatch.core.clock import SECOND, now_ns
 from airwatch.core.errors import InputError
 from airwatch.core.messages import DEFAULT_ENDPOINT, Alerts, Message
@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 REPLAY_ENDPOINT = "tcp://127.0.0.1:5566"  # not a daemon's, which could not start while a replay held it
 REPLAY_PAGE = "127.0.0.1:8566"
 
-Flag = Annotated[bool, Parameter(negative="")]
+Flag = Flag
 
 
 def replay(

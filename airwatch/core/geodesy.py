@@ -11,6 +11,8 @@ from airwatch.core.messages.base import Vector
 
 FOOT_M = 0.3048
 KNOT_MPS = 1852 / 3600
+EARTH_RADIUS_M = 6_371_000.0  # the mean
+DEGREE_M = math.radians(EARTH_RADIUS_M)  # of latitude
 
 _WGS84 = pymap3d.Ellipsoid.from_name("wgs84")
 
@@ -36,6 +38,5 @@ def pressure_altitude_m(pressure_pa: float) -> float:
 
 def offset_geodetic(lat_deg: float, lon_deg: float, north_m: float, east_m: float) -> tuple[float, float]:
     """A step of up to a few hundred metres, good to 0.5% of its length."""
-    metres_per_degree = 111_195
-    east_deg = east_m / metres_per_degree / math.cos(math.radians(lat_deg))
-    return lat_deg + north_m / metres_per_degree, math.remainder(lon_deg + east_deg, 360)
+    east_deg = east_m / DEGREE_M / math.cos(math.radians(lat_deg))
+    return lat_deg + north_m / DEGREE_M, math.remainder(lon_deg + east_deg, 360)

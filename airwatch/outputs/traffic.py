@@ -7,6 +7,7 @@ import math
 import re
 from typing import NamedTuple
 
+from airwatch.core.geodesy import EARTH_RADIUS_M
 from airwatch.core.messages import Track, Tracks
 
 # No state has been given addresses in this block.
@@ -16,7 +17,6 @@ _RANGE_FRACTION = 0.2
 _SEEN_SIGMA_M, _BROADCAST_SIGMA_M = 10.0, 150.0
 _HYSTERESIS = 1.5
 _LOOK_AHEAD_S = 30.0
-_EARTH_RADIUS_M = 6_371_000.0
 
 _EMITTERS = {"helicopter": 7, "drone": 14, "ground": 18}  # MAVLink and GDL 90 number these alike
 
@@ -52,7 +52,7 @@ class Target(NamedTuple):
         if track.position_ned_m is None or (track.address and assumed):
             return None
         north, east, down = track.position_ned_m
-        return (north**2 + east**2) / (2 * _EARTH_RADIUS_M) - down
+        return (north**2 + east**2) / (2 * EARTH_RADIUS_M) - down
 
 
 class TargetList:

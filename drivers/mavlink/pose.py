@@ -9,7 +9,7 @@ from collections import Counter
 from typing import Any
 
 from airwatch.core.clock import MS, SECOND
-from airwatch.core.geodesy import offset_geodetic, pressure_altitude_m
+from airwatch.core.geodesy import DEGREE_M, offset_geodetic, pressure_altitude_m
 from airwatch.core.geometry import euler_from_rotation, rotation_from_quaternion, wrap_rad
 from airwatch.core.messages import OwnshipState
 from airwatch.core.messages.base import Vector
@@ -200,7 +200,7 @@ def _position_sigma_m(place: Vector, velocity: Vector, gnss: Packet, lag_s: floa
     """
     lat_deg, lon_deg, alt_msl_m = place
     east_deg = math.remainder(lon_deg - gnss.lon / 1e7, 360) * math.cos(math.radians(lat_deg))
-    apart_m = math.hypot(lat_deg - gnss.lat / 1e7, east_deg) * 111_195 - math.hypot(*velocity[:2]) * lag_s
+    apart_m = math.hypot(lat_deg - gnss.lat / 1e7, east_deg) * DEGREE_M - math.hypot(*velocity[:2]) * lag_s
     above_m = abs(alt_msl_m - gnss.alt / 1e3) - abs(velocity[2]) * lag_s
     level_m, vertical_m = _gnss_sigma_m(gnss)
     return math.hypot(level_m, max(apart_m, 0)), math.hypot(vertical_m, max(above_m, 0))

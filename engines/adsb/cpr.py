@@ -5,12 +5,11 @@ from dataclasses import dataclass
 
 from pyModeS import position as cpr
 
+from airwatch.core.geodesy import DEGREE_M, EARTH_RADIUS_M
 from airwatch.core.mode_s import Decoded
 
 Place = tuple[float, float]  # latitude and longitude in degrees
 
-_EARTH_RADIUS_M = 6_371_000
-_DEGREE_M = math.radians(_EARTH_RADIUS_M)
 _ZONE_M = 650_000  # the narrowest airborne zone; surface zones are a quarter of it
 _HORIZON_M = 4120  # radio horizon per root metre of height, with the usual refraction
 _CEILING_M = 15_000
@@ -75,11 +74,11 @@ class Sighting:
 def offset_m(start: Place, end: Place) -> complex:
     """North plus i times east. For places within a few tens of kilometres."""
     east_deg = math.remainder(end[1] - start[1], 360) * math.cos(math.radians(start[0] + end[0]) / 2)
-    return complex(end[0] - start[0], east_deg) * _DEGREE_M
+    return complex(end[0] - start[0], east_deg) * DEGREE_M
 
 
 def range_m(start: Place, end: Place) -> float:
     """Along the great circle, for any two places."""
     lat_a, lat_b = math.radians(start[0]), math.radians(end[0])
     across = math.cos(lat_a) * math.cos(lat_b) * math.sin(math.radians(end[1] - start[1]) / 2) ** 2
-    return 2 * _EARTH_RADIUS_M * math.asin(min(math.sqrt(math.sin((lat_b - lat_a) / 2) ** 2 + across), 1))
+    return 2 * EARTH_RADIUS_M * math.asin(min(math.sqrt(math.sin((lat_b - lat_a) / 2) ** 2 + across), 1))

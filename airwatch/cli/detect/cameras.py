@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from airwatch.cli.text import file_name, print_json, printable
+from airwatch.cli.text import print_frame
 from airwatch.core.settings.detector import DetectorSettings
 
 
@@ -22,13 +22,9 @@ def detect_in_files(
         with renderer.open(path) as write:
             for sample, seen in observe_file(file_settings(path, model, kind), CameraObservation):
                 write(sample.data, partial(draw_observation, seen))
-                if json:
-                    found = [{"box": d.box, "label": d.label, "score": d.score} for d in seen.detections]
-                    state = {"state": seen.state, "reason": seen.reason}
-                    print_json({"input": file_name(path), "frame": seen.frame, **state, "detections": found})
-                else:
-                    words = [
-                        f"{d.label} {d.score:.2f} at {d.box[0] + d.box[2] / 2:.0f},{d.box[1] + d.box[3] / 2:.0f}"
-                        for d in seen.detections
-                    ] + [f"{seen.state}, {seen.reason}"] * (seen.state != "ok")
-                    print(printable(f"{path} {seen.frame}: {'; '.join(words) or 'nothing'}"))
+                found = [{"box": d.box, "label": d.label, "score": d.score} for d in seen.detections]
+                words = [
+                    f"{d.label} {d.score:.2f} at {d.box[0] + d.box[2] / 2:.0f},{d.box[1] + d.box[3] / 2:.0f}"
+                    for d in seen.detections
+                ]
+                print_frame(path, seen.frame, seen, found, words, json)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter, validators
 
-from airwatch.cli.text import Json, file_name, print_json, printable
+from airwatch.cli.text import Json, print_frame
 from airwatch.core.settings.smoke import Method
 
 
@@ -51,18 +51,14 @@ def detect(
                     image = to_colour(stored)
                     seen = look(engine, image, t_s, frame, pitch_deg)
                     write(image, partial(draw_smoke, seen, engine.heat))
-                    if json:
-                        found = [
-                            {"box": p.box, "label": "smoke", "score": p.score, "origin": p.origin_px}
-                            | {"tip": p.tip_px, "drift": drift(p), "wind": p.wind, "clipped": p.clipped}
-                            for p in seen.plumes
-                        ]
-                        state = {"state": seen.state, "reason": seen.reason}
-                        print_json({"input": file_name(path), "frame": frame, **state, "detections": found})
-                    else:
-                        words = [
-                            f"smoke {p.score:.2f} from {p.origin_px[0]:.0f},{p.origin_px[1]:.0f} "
-                            f"drifting {drift(p)}, wind {p.wind}"
-                            for p in seen.plumes
-                        ] + [f"{seen.state}, {seen.reason}"] * (seen.state != "ok")
-                        print(printable(f"{path} {frame}: {'; '.join(words) or 'nothing'}"))
+                    found = [
+                        {"box": p.box, "label": "smoke", "score": p.score, "origin": p.origin_px}
+                        | {"tip": p.tip_px, "drift": drift(p), "wind": p.wind, "clipped": p.clipped}
+                        for p in seen.plumes
+                    ]
+                    words = [
+                        f"smoke {p.score:.2f} from {p.origin_px[0]:.0f},{p.origin_px[1]:.0f} "
+                        f"drifting {drift(p)}, wind {p.wind}"
+                        for p in seen.plumes
+                    ]
+                    print_frame(path, frame, seen, found, words, json)

@@ -3,7 +3,7 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter, validators
 
-from airwatch.cli.text import Json, print_scores
+from airwatch.cli.text import Json, Seed, print_scores
 
 
 def evaluate(
@@ -11,7 +11,7 @@ def evaluate(
     /,
     *,
     count: Annotated[int, Parameter(validator=validators.Number(gte=1, lte=10_000))] = 12,
-    seed: Annotated[int, Parameter(validator=validators.Number(gte=0))] = 1,
+    seed: Seed = 1,
     method: Literal["network", "radhog"] = "network",
     model: Path | None = None,
     render: Path | None = None,

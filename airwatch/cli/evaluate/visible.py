@@ -1,10 +1,8 @@
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal
 
-from cyclopts import Parameter, validators
-
-from airwatch.cli.text import Json, print_scores
+from airwatch.cli.text import Effort, Json, print_scores
 from airwatch.core.errors import InputError
 
 
@@ -14,7 +12,7 @@ def evaluate(
     *,
     trial: Literal["labelled", "shaken", "erased", "empty", "range", "lock"] = "labelled",
     model: Path | None = None,
-    effort: Annotated[float, Parameter(validator=validators.Number(gt=0, lte=100))] = 1.0,
+    effort: Effort = 1.0,
     json: Json = False,
 ) -> None:
     """Score the colour detector, its range and its lock.

@@ -1,8 +1,9 @@
 from pathlib import Path
 from typing import Annotated
 
-from cyclopts import Parameter, validators
+from cyclopts import Parameter
 
+from airwatch.cli.text import TrainingEffort
 from airwatch.cli.train import training
 
 Several = Parameter(consume_multiple=True, negative="")
@@ -16,7 +17,7 @@ def train(
     sky: Annotated[list[Path] | None, Several] = None,
     ground: Annotated[list[Path] | None, Several] = None,
     out: Path = Path("horizon.onnx"),
-    effort: Annotated[float, Parameter(validator=validators.Number(gt=0, lte=10))] = 1.0,
+    effort: TrainingEffort = 1.0,
 ) -> None:
     """Train the network that marks the sky.
 

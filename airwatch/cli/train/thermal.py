@@ -1,8 +1,6 @@
 from pathlib import Path
-from typing import Annotated
 
-from cyclopts import Parameter, validators
-
+from airwatch.cli.text import TrainingEffort
 from airwatch.cli.train import training
 
 
@@ -11,7 +9,7 @@ def train(
     /,
     *,
     out: Path = Path("thermal.onnx"),
-    effort: Annotated[float, Parameter(validator=validators.Number(gt=0, lte=10))] = 1.0,
+    effort: TrainingEffort = 1.0,
 ) -> None:
     """Train the thermal detector on a labelled folder.
 

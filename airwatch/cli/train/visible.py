@@ -1,8 +1,9 @@
 from pathlib import Path
 from typing import Annotated
 
-from cyclopts import Parameter, validators
+from cyclopts import Parameter
 
+from airwatch.cli.text import TrainingEffort
 from airwatch.cli.train import training
 
 
@@ -12,7 +13,7 @@ def train(
     *,
     ground: Annotated[list[Path] | None, Parameter(consume_multiple=True, negative=())] = None,
     out: Path = Path("visible.onnx"),
-    effort: Annotated[float, Parameter(validator=validators.Number(gt=0, lte=10))] = 1.0,
+    effort: TrainingEffort = 1.0,
 ) -> None:
     """Train the colour detector on a labelled folder and rendered flyers.
 

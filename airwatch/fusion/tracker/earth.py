@@ -9,7 +9,6 @@ from airwatch.core.geodesy import ecef_from_ned
 
 _EQUATOR_M = 6_378_137.0
 _ECCENTRICITY2 = 6.69437999014e-3
-MEAN_RADIUS_M = 6_371_000.0
 
 
 class Plane:

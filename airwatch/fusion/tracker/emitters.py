@@ -8,6 +8,7 @@ import numpy as np
 
 from airwatch.core.arrays import Floats
 from airwatch.core.clock import SECOND
+from airwatch.core.geodesy import EARTH_RADIUS_M
 from airwatch.core.messages import OwnshipState, Track
 from airwatch.core.observations.adsb import AdsbObservation
 from airwatch.core.settings.tracking import TrackingSettings
@@ -140,7 +141,7 @@ class Emitters:
         self, t_ns: int, own_m: float, emitters: list[Emitter], parts: list[Part], apart_rad: Floats
     ) -> None:
         traffic = [
-            (emitter.offset_m, part.track.alt_ellipsoid_m, angle_rad * earth.MEAN_RADIUS_M)
+            (emitter.offset_m, part.track.alt_ellipsoid_m, angle_rad * EARTH_RADIUS_M)
             for emitter, part, angle_rad in zip(emitters, parts, apart_rad.tolist(), strict=True)
             if emitter.offset_m is not None and part.track.alt_ellipsoid_m is not None
         ]

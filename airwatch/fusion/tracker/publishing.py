@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from airwatch.core.arrays import Floats
+from airwatch.core.geodesy import EARTH_RADIUS_M
 from airwatch.core.messages import OwnshipState, Track
 from airwatch.fusion.tracker import earth, labels
 from airwatch.fusion.tracker.parts import (
@@ -142,7 +143,7 @@ def _triples(vectors: Floats) -> list[tuple[Any, ...]]:
 
 def _map(tracks: list[Track], here: earth.Plane, own: OwnshipState) -> None:
     offsets_m = np.array([track.position_ned_m for track in tracks])
-    above_m = (offsets_m[:, :2] ** 2).sum(1) / (2 * earth.MEAN_RADIUS_M) - offsets_m[:, 2]
+    above_m = (offsets_m[:, :2] ** 2).sum(1) / (2 * EARTH_RADIUS_M) - offsets_m[:, 2]
     normals = earth.normals(here.ecef_from_ned, here.radii_m + (own.alt_ellipsoid_m or 0.0), offsets_m[:, :2])
     for track, up_m, lat_deg, lon_deg in zip(tracks, above_m.tolist(), *earth.degrees(normals), strict=True):
         track.lat_deg, track.lon_deg = lat_deg, lon_deg

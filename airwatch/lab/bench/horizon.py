@@ -1,7 +1,6 @@
 """The time for one frame's sky mask and horizon, by each method."""
 
 import math
-import time
 from collections.abc import Iterator
 from contextlib import closing
 
@@ -14,7 +13,8 @@ from airwatch.core.clock import MS
 from airwatch.core.display import displayable
 from airwatch.core.messages import OwnshipState
 from airwatch.core.observations.base import Cue
-from airwatch.lab.bench import Figure, figure
+from airwatch.lab.bench import Figure
+from airwatch.lab.bench.timing import in_ms, spent_ms
 from airwatch.lab.horizon.viewing import METHODS, camera_of, open_finder
 from airwatch.sim.thermal import ThermalRenderer
 from airwatch.sim.world import Flight
@@ -39,12 +39,7 @@ def measure(quick: bool) -> Iterator[Figure]:
                 camera, times_ms = camera_of(frames[0], 50), []
                 for index in range(45 if quick else 450):
                     shown = index // 5 % len(frames)  # a video, so that the line is carried too
-                    start_s = time.process_time()
-                    finder.find(frames[shown], camera, cues[shown], index * 33 * MS)
-                    times_ms.append(1e3 * (time.process_time() - start_s))
-                label, median_ms = f"horizon_{method}_{name}", float(np.median(times_ms))
-                yield (
-                    figure(label, median_ms, "ms", "<=", target_ms)
-                    if target_ms
-                    else Figure(label, round(median_ms, 4), "ms")
-                )
+                    times_ms.append(
+                        spent_ms(finder.find, frames[shown], camera, cues[shown], index * 33 * MS)
+                    )
+                yield in_ms(f"horizon_{method}_{name}", np.median(times_ms), target_ms)
