@@ -60,7 +60,7 @@ def write(
         {"encode": lambda h: h / 0.3048, "band": {"units": "ft"}},
         {"crs": "EPSG:2232+6360", "cell": 100, "centre": (39, -105), "encode": lambda h: h / 0.3048},
     ],
-    ids=str,
+    ids=lambda keys: " ".join(f"{key}={value}" for key, value in keys.items() if key != "encode"),
 )
 def test_any_map_and_encoding_gives_the_same_heights(tmp_path, options):
     grid, centre = read_grid(write(tmp_path / "höhe 1.tif", **options)), options.get("centre", (47, 8))
