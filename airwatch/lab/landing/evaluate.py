@@ -22,6 +22,7 @@ from airwatch.core.samples import Sample
 from airwatch.core.settings.inference import InferenceSettings
 from airwatch.core.settings.smoke import SmokeSettings
 from airwatch.daemon.sensors import KINDS
+from airwatch.fusion.landing.sightings import unit
 from airwatch.lab.landing.backgrounds import read_countries
 from airwatch.lab.landing.flights import SETUPS, Case, Frame, fly, make_case
 from airwatch.lab.progress import progress
@@ -32,7 +33,7 @@ from airwatch.sim.plume import STRONG_WIND_MPS
 
 _BANDS_M = ((1000, 1500), (500, 1000), (1500, 2000), (2000, 2600))
 _LEANING_MPS = 1.5  # in less wind than this, its direction is not scored
-_SAME_M, _SAME_SIGMAS = 25.0, 5.0
+_SAME_M, _SAME_SIGMAS, _SAME_RAD = 25.0, 5.0, 0.03
 _TARGET_M, _TARGET_DEG = 10.0, 20.0
 _CHI2_95 = 5.991  # with two degrees of freedom
 
@@ -110,11 +111,13 @@ def _detection(flown: Sequence[Flown], near_m: float, far_m: float, name: str) -
 
 
 def _sites(flown: Sequence[Flown], setup: str) -> Mapping[str, object]:
-    false = {"smoke": 0, "clear": 0, "drifting": 0}
+    false = drifting = 0
     first_m, last = [], []
     for case, frames in flown:
         judged = [[(site, is_grenade(case, site)) for site in f.landings[setup].sites] for f in frames]
-        false[case.kind] += len({site.id for sites in judged for site, true in sites if not true})
+        wrong = [(second, site) for second, sites in enumerate(judged) for site, true in sites if not true]
+        adrift = {site.id for second, site in wrong if _is_adrift(case, second, site)}
+        false, drifting = false + len({site.id for _, site in wrong} - adrift), drifting + bool(adrift)
         first_m += [
             f.range_m for f, sites in zip(frames, judged, strict=True) if any(true for _, true in sites)
         ][:1]
@@ -130,8 +133,8 @@ def _sites(flown: Sequence[Flown], setup: str) -> Mapping[str, object]:
     turns_deg = [math.degrees(turn_rad) for turn_rad, _ in turns]
     strengths = [(site.wind == "strong") == (s.wind_mps >= STRONG_WIND_MPS) for s, site in winds if site.wind]
     return {
-        "false_sites": false["smoke"] + false["clear"],
-        "drifting_confirmed": false["drifting"],
+        "false_sites": false,
+        "drifting_confirmed": drifting,
         "sites_at_500_m": len(last),
         "confirmed_at_median_m": _quantile(first_m, 0.5),
         "error_median_m": _quantile(errors_m, 0.5),
@@ -155,6 +158,13 @@ def is_grenade(case: Case, site: Site) -> bool:
     """A site that is further off than its own uncertainty admits counts as false."""
     near = math.hypot(*error_m(case, site)[:2]) < _SAME_M or squared_sigmas(case, site) < _SAME_SIGMAS**2
     return case.kind == "smoke" and near
+
+
+def _is_adrift(case: Case, second: int, site: Site) -> bool:
+    """Whether it was seen just now, in the direction of smoke that drifts."""
+    own_m = case.approach.flight(second).position_ned_m
+    sights = unit(np.array([error_m(case, site), case.approach.source_ned_m(second)]) - own_m)
+    return case.kind == "drifting" and site.age_s < 1.5 and math.dist(*sights) < _SAME_RAD
 
 
 def error_m(case: Case, site: Site) -> Floats:
