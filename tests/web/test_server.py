@@ -15,6 +15,7 @@ import cv2
 import numpy as np
 import pytest
 
+from airwatch.cli.web import web as web_command
 from airwatch.client import Client
 from airwatch.core.errors import AirwatchError, InputError
 from airwatch.core.messages import Coverage, Detections, Tracks
@@ -26,7 +27,7 @@ from airwatch.outputs.web.access import Gate, listen
 from airwatch.outputs.web.feed import Look
 from airwatch.outputs.web.frames import marks, to_jpeg
 from airwatch.outputs.web.server import FULL, MAX_STRANGERS, MAX_VIEWERS, NO_CAMERA, WRONG_TOKEN
-from support import airwatch, assert_refused, running_daemon
+from support import running_daemon
 from web_rig import Web, eventually, scripted_daemon
 
 
@@ -104,7 +105,8 @@ def test_settings_that_would_leak_or_mean_nothing_are_refused():
     for bind in ("8556", "127.0.0.1", ":8556", "127.0.0.1:99999", "tcp://127.0.0.1:1"):
         with pytest.raises(ValueError, match="an IP address and a port"):
             WebSettings(bind=bind)
-    assert_refused(airwatch("web", "--bind", "8556"), "--bind", "127.0.0.1:8556")
+    with pytest.raises(InputError, match=r"--bind .* 127\.0\.0\.1:8556"):
+        web_command(bind="8556")
 
 
 def test_a_taken_port_is_named(script):
@@ -219,7 +221,8 @@ def test_the_token_guards_every_socket_and_is_never_shown(script, tmp_path):
         assert (server.wait(), server.stderr.read()) == (0, "")
 
 
-def test_a_child_server_is_humble_comes_back_and_dies_with_its_parent(script):
+def test_a_child_server_is_humble_comes_back_and_dies_with_its_parent(script, monkeypatch):
+    monkeypatch.setenv("AIRWATCH_KEY", "aircraft.key")  # for some other daemon
     program = (
         "import sys; from airwatch.outputs.web.process import *\n"
         "with serve_in_child(WebSettings(bind='127.0.0.1:0'), sys.argv[1]) as url:\n"
@@ -233,6 +236,7 @@ def test_a_child_server_is_humble_comes_back_and_dies_with_its_parent(script):
         with closing(Web(url)) as web:
             assert web.viewer().snapshot() and child_of(parent) != first
         assert os.getpriority(os.PRIO_PROCESS, child_of(parent)) == max(os.nice(0), 10)
+        assert b"aircraft.key" not in Path(f"/proc/{child_of(parent)}/environ").read_bytes()
         parent.kill()
         assert parent.stdout.read() == ""  # the child holds this pipe too
 
