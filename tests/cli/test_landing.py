@@ -35,7 +35,7 @@ def test_the_demo_confirms_the_grenade_and_status_shows_it(tmp_path):
         try:
             for line in demo.stdout:
                 messages.append(json.loads(line))
-                if messages[-1].get("sites"):
+                if messages[-1].get("sites") and any(m.get("detections") for m in messages):
                     break
             url = next(line for line in demo.stderr if line.startswith("The page is at")).split()[-1]
             with build_opener(ProxyHandler({})).open(url, timeout=PATIENCE_S) as page:
