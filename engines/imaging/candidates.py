@@ -22,3 +22,4 @@ class Candidate(NamedTuple):
     salience: float = math.inf  # of the most striking hot point on it
     width_px: float = 0.0  # its greatest width, as if seen square on; only the colour network reads this
     width_sigma: float = 0.0  # as a share of that
+    in_noise: bool = False  # nothing but the sensor's noise surrounds it

@@ -17,11 +17,12 @@ from airwatch.core.observations.base import Expected
 from airwatch.core.settings.detector import DetectorSettings
 from airwatch.engines.backends import Model
 from airwatch.engines.imaging.candidates import Candidate
-from airwatch.engines.imaging.evidence import Evidence, Trail
+from airwatch.engines.imaging.evidence import Evidence, Trail, with_drift
 from airwatch.engines.imaging.hotspots import NOWHERE, Hotspots, Pyramid, find_hotspots
 from airwatch.engines.imaging.motion import Motion, MotionMeter
+from airwatch.engines.imaging.naming import flutters
 from airwatch.engines.imaging.outline import Outline
-from airwatch.engines.imaging.search_area import SearchArea
+from airwatch.engines.imaging.search_area import SearchArea, cell_at
 
 _CUED_ALLOWANCE = 2.0  # in log odds
 
@@ -37,8 +38,18 @@ class Findings(NamedTuple):
     crowded: bool  # a striking point in the sky went unexamined
 
 
+def first_of(spots: Hotspots, count: int, priority: Floats32) -> tuple[Hotspots, bool]:
+    """The points to examine, and whether a striking one had to be left out."""
+    crowded = len(spots.x) > count and bool(
+        spots.salience[count] * cell_at(priority, spots.x[count], spots.y[count]) > _STRIKING_SALIENCE
+    )
+    return Hotspots(*(column[:count] for column in spots)), crowded
+
+
 class Detector(ABC):
     """For the frames of one camera, in order."""
+
+    _wingbeats = staticmethod(flutters)
 
     def __init__(
         self, camera: Camera, settings: DetectorSettings, model: Model, counters: Counter[str]
@@ -46,7 +57,7 @@ class Detector(ABC):
         self.camera, self._model, self._counters = camera, model, counters
         self._threshold = math.log(settings.min_score / (1 - settings.min_score))
         self._area = SearchArea(camera, settings.ignore)
-        self._motion, self._evidence = MotionMeter(), Evidence()
+        self._motion, self._evidence = MotionMeter(), Evidence(self._judge)
         self._last_ns: int | None = None
 
     @abstractmethod
@@ -54,6 +65,9 @@ class Detector(ABC):
 
     @abstractmethod
     def _is_blemish(self, trail: Trail, image: Array) -> bool: ...
+
+    def _judge(self, trail: Trail, trails: Sequence[Trail]) -> float:
+        return with_drift(trail)
 
     def _advance(
         self, t_ns: int, pyramid: Pyramid, attitude: Floats | None
@@ -64,26 +78,16 @@ class Detector(ABC):
         return dt_s, motion, self._evidence.predict(motion, dt_s)
 
     def _propose(
-        self,
-        pyramid: Pyramid,
-        count: int,
-        favoured: Floats32,
-        size_bonus: float = 1.0,
-        past_edges: bool = False,
+        self, pyramid: Pyramid, count: int, favoured: Floats32, size_bonus: float
     ) -> tuple[Hotspots, bool]:
-        """The points to examine, and whether a striking one had to be left out."""
-        spots = find_hotspots(pyramid, count + 1, self._area.priority, favoured, size_bonus, past_edges)
-        crowded = len(spots.x) > count and self._is_striking(spots, count)
-        return Hotspots(*(column[:count] for column in spots)), crowded
+        priority = self._area.priority
+        return first_of(find_hotspots(pyramid, count + 1, priority, favoured, size_bonus), count, priority)
 
     def _pool(self, candidates: Sequence[Candidate | None], crowded: bool) -> list[Trail]:
         trails = self._evidence.update([candidate for candidate in candidates if candidate])
         self._counters["crowded_frames"] += crowded
         self._counters["trails_dropped"] = self._evidence.trails_dropped
         return trails
-
-    def _is_striking(self, spots: Hotspots, n: int) -> bool:
-        return bool(spots.salience[n] * self._area.priority_at(spots.x[n], spots.y[n]) > _STRIKING_SALIENCE)
 
     def _cue_circles(self, attitude: Floats | None, expected: tuple[Expected, ...]) -> Floats32:
         if attitude is None or not expected:
@@ -129,7 +133,7 @@ class Detector(ABC):
         sigma_px = math.hypot(0.4, 3 / max(outline.contrast_sigma, 3), 0.06 * outline.length_px)
         return Detection(
             box=(x + 0.5 - w / 2, y + 0.5 - h / 2, w, h),
-            label=trail.namer.name(t_s, trail.candidate.class_shares, outline),
+            label=trail.namer.name(t_s, trail.candidate.class_shares, outline, self._wingbeats),
             score=1 / (1 + math.exp(-trail.logit)),
             direction_body=as_vector(camera.directions_body((outline.x + 0.5, outline.y + 0.5))[0]),
             sigma_rad=sigma_px / min(camera.fx, camera.fy),

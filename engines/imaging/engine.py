@@ -79,15 +79,20 @@ class CameraEngine(Engine, Generic[_Detector]):
 
     @staticmethod
     def _seen(
-        sample: Sample, camera: Camera, found: Findings, horizon: Horizon | None, pixel_m: float
+        sample: Sample,
+        camera: Camera,
+        found: Findings,
+        horizon: Horizon | None,
+        pixel_m: float,
+        doubt: str | None = None,
     ) -> CameraObservation:
-        """A light aircraft is seen out to where a pixel spans `pixel_m`."""
+        """A light aircraft is seen out to where a pixel spans `pixel_m`. A `doubt` degrades the view."""
         view = View(
             camera=camera,
             searched=[row.tobytes().decode() for row in found.searched + np.uint8(ord("0"))],
             range_m=min(pixel_m * camera.fx, _MAX_RANGE_M),
         )
-        reason = _shortfall(found)
+        reason = doubt or _shortfall(found)
         return CameraObservation(
             t_ns=sample.t_ns,
             frame=sample.seq,

@@ -5,6 +5,7 @@ course does. Only what holds still on the *sensor* while the camera turns is put
 """
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -24,15 +25,12 @@ _MAX_MISSES = 6
 _MAX_GAP_S = 2.0  # longer than a shutter freeze
 _GATE_PX = 3.0
 _NEWCOMER_GATE_PX = 8.0  # its speed is not known yet
-_SURE_LOGIT, _SURE_GATE_PX = (
-    2.0,
-    25.0,
-)  # two sure sightings this close are one object, whatever the camera did
+# Two sure sightings this close are one object, whatever the camera did.
+_SURE_LOGIT, _SURE_GATE_PX = 2.0, 25.0
 _MOVING_BONUS = 3.0
 _MOVING_PX_PER_S = (4.0, 12.0)  # from no bonus to all of it
 _MOVING_HITS = 6
-_RECURRING_BONUS, _RECURRING_HITS = 1.5, 4  # a speck is doubted as noise, and noise does not come back
-_FAINT_SALIENCE, _SPECK_BOX_PX = 5.5, 14.0
+_TRAVEL_MEMORY_S = 1.1
 _PINNED_PX = 0.5
 _TURNED_PX = 6.0
 
@@ -48,21 +46,16 @@ class Trail:
     pin_px: tuple[float, float]
     velocity: complex = 0j  # x + iy against the sky, in pixels a second
     drift: complex = 0j  # the same, averaged for longer and only while the sky's motion is known
+    travel: complex = 0j  # the same again, averaged over a second or more
+    jitter_px: float = 0.0  # how far each sighting strays from that
+    age_s: float = 0.0
+    logit: float = 0.0  # the judge's, from all of this
     hits: int = 1
     misses: int = 0
     namer: Namer = field(default_factory=Namer)
     turned_px: float = 0.0  # how far the camera has turned while this stayed on its pin
-    readings: list[tuple[int, int, float]] = field(
-        default_factory=list
-    )  # its last few pixels and their values
-
-    @property
-    def logit(self) -> float:
-        slow, fast = _MOVING_PX_PER_S
-        moving = min(max((abs(self.drift) - slow) / (fast - slow), 0), 1) * (self.hits >= _MOVING_HITS)
-        faint = self.candidate.salience < _FAINT_SALIENCE and self.candidate.w < _SPECK_BOX_PX
-        recurring = min((self.hits - 1) / _RECURRING_HITS, 1) * faint
-        return self.evidence + max(_MOVING_BONUS * moving, _RECURRING_BONUS * recurring)
+    strayed: bool = False  # from its first pin, as no fault of the sensor does
+    readings: list[tuple[int, int, float]] = field(default_factory=list)  # its last pixels and their values
 
     @property
     def on_sensor(self) -> bool:
@@ -70,25 +63,39 @@ class Trail:
 
     def see(self, candidate: Candidate, dt_s: float, sky_known: bool, turned_px: float) -> None:
         self.hits += 1
-        error = complex(candidate.x - self.x, candidate.y - self.y) / (dt_s * (self.misses + 1))
-        self.drift += 0.1 * ((self.velocity + error) * sky_known - self.drift)
+        gap_s = dt_s * (self.misses + 1)
+        error = complex(candidate.x - self.x, candidate.y - self.y) / gap_s
+        step = (self.velocity + error) * sky_known
+        self.drift += 0.1 * (step - self.drift)
+        self.age_s += gap_s
+        weight = min(gap_s / min(self.age_s, _TRAVEL_MEMORY_S), 1)
+        self.jitter_px += max(weight, 0.1) * (abs(step - self.travel) * dt_s - self.jitter_px)
+        self.travel += weight * (step - self.travel)
         self.velocity += max(1 / (self.hits - 1), 0.35) * error
         self.candidate, self.x, self.y, self.misses = candidate, candidate.x, candidate.y, 0
         self.evidence += max(1 / self.hits, _MEMORY) * (_clipped(candidate.logit) - self.evidence)
         if math.dist(candidate.peak_px, self.pin_px) <= _PINNED_PX:
             self.turned_px += turned_px
         else:
-            self.pin_px, self.turned_px = candidate.peak_px, 0.0
+            self.pin_px, self.turned_px, self.strayed = candidate.peak_px, 0.0, True
 
     def miss(self) -> None:
         self.misses += 1
         self.evidence += _MEMORY * (min(_MISSED_LOGIT, self.evidence) - self.evidence)
 
 
-class Evidence:
-    """Call `predict` and then `update` for each frame."""
+def with_drift(trail: Trail) -> float:
+    """Its pooled verdicts, and more if it crosses the sky."""
+    slow, fast = _MOVING_PX_PER_S
+    moving = min(max((abs(trail.drift) - slow) / (fast - slow), 0), 1) * (trail.hits >= _MOVING_HITS)
+    return trail.evidence + _MOVING_BONUS * moving
 
-    def __init__(self) -> None:
+
+class Evidence:
+    """Call `predict` and then `update` for each frame. The `judge` gives the log odds of one trail among all."""
+
+    def __init__(self, judge: Callable[[Trail, Sequence[Trail]], float]) -> None:
+        self._judge = judge
         self._trails: list[Trail] = []
         self._turned_px: dict[Trail, float] = {}
         self._dt_s, self._sky_known = math.inf, False
@@ -132,6 +139,8 @@ class Evidence:
             for c in map(candidates.__getitem__, sorted(free))
         ]
         trails = [trail for trail in self._trails if trail.misses <= _MAX_MISSES] + born
+        for trail in trails:
+            trail.logit = self._judge(trail, trails)
         trails.sort(key=lambda trail: -trail.logit)
         self.trails_dropped += max(len(trails) - MAX_TRAILS, 0)
         self._trails = trails[:MAX_TRAILS]

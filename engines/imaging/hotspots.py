@@ -23,6 +23,7 @@ _QUANTISATION_COUNTS = 0.15  # compressed video can be perfectly smooth, yet it 
 _SMOOTHING = np.array([1, 4, 1], np.float32) / 6  # between the best filters for one pixel and for a blur
 _FAVOUR = 2.0
 _BONUS_LEVELS = 3
+_RESERVED = 8
 _EDGE_LEVELS = 2  # anything coarser is large enough to stand out beside an edge
 
 Pyramid = tuple[Floats32, ...]
@@ -55,17 +56,24 @@ def find_hotspots(
     favoured: Floats32 = NOWHERE,
     size_bonus: float = 1.0,
     past_edges: bool = False,
+    open_sky: Floats32 | None = None,
 ) -> Hotspots:
     """The `limit` points that most deserve a closer look.
 
     `priority` is a grid over the image that scales their claim, and bars them where it is 0.
     Points inside a `favoured` circle (rows of x, y and radius) claim more, and each of the first coarser
     levels `size_bonus` times more. With `past_edges`, a straight edge beside a small point does not hide it.
+    The best few small ones in the cells of `open_sky` go first, however much clutter there is elsewhere.
     """
     peaks = np.concatenate([_level_peaks(pyramid, level, past_edges) for level in range(SEARCHED_LEVELS)])
     claims, kept = np.empty(len(peaks), np.float32), np.empty(limit, np.int64)
     _claim(peaks, priority, pyramid[0].shape, favoured, claims)
     claims *= size_bonus ** np.minimum(peaks[:, 2], _BONUS_LEVELS)
+    if open_sky is not None:
+        inside = np.empty_like(claims)
+        _claim(peaks, open_sky, pyramid[0].shape, NOWHERE, inside)
+        rows = np.flatnonzero(inside * (peaks[:, 2] < _EDGE_LEVELS))
+        claims[rows[np.argsort(-claims[rows])[:_RESERVED]]] *= 1e3
     order = np.argsort(-claims)[: np.count_nonzero(claims)]
     return Hotspots(*peaks[kept[: _distinct(peaks, order, kept)]].T.copy())
 

@@ -19,6 +19,7 @@ _MIN_AGREEING = 6
 # Drifting cloud and passing ground also move the picture, but slowly. Only more than this proves a turn.
 _PROVEN_BY_IMAGE_WIDTHS_PER_S = 0.15
 _PROVEN_BY_INS_PX_PER_S = 10.0
+_RIGID_SHARE, _RIGID_ZOOM = 0.7, 0.003
 
 
 class Motion(NamedTuple):
@@ -85,5 +86,7 @@ class MotionMeter:
         if warp is None or agreeing.sum() < _MIN_AGREEING:
             return UNKNOWN
         linear, shift_px = warp[:, :2].T, warp[:, 2] * 2**level
-        turning_px_per_s = _PROVEN_BY_IMAGE_WIDTHS_PER_S * pyramid[0].shape[1]
+        # Ground that streams past or looms is no turn, and says nothing of what holds still in the sky.
+        rigid = agreeing.mean() >= _RIGID_SHARE and abs(np.hypot(*warp[0, :2]) - 1) < _RIGID_ZOOM
+        turning_px_per_s = _PROVEN_BY_IMAGE_WIDTHS_PER_S * pyramid[0].shape[1] if rigid else np.inf
         return Motion(lambda points_px: points_px @ linear + shift_px, True, turning_px_per_s)

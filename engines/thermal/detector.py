@@ -1,35 +1,50 @@
 """From a thermal camera's frames to detections."""
 
 import math
+from collections import Counter
+from collections.abc import Sequence
 
 import numpy as np
 
 from airwatch.core.arrays import Array, Floats, Floats32
+from airwatch.core.camera import Camera
 from airwatch.core.clock import SECOND
-from airwatch.core.observations.base import Expected
+from airwatch.core.messages import OwnshipState
+from airwatch.core.observations.base import Cue
+from airwatch.core.settings.detector import DetectorSettings
+from airwatch.engines.backends import Model
 from airwatch.engines.imaging.candidates import Candidate
-from airwatch.engines.imaging.detector import Detector, Findings
+from airwatch.engines.imaging.detector import Detector, Findings, first_of
 from airwatch.engines.imaging.evidence import Trail
-from airwatch.engines.imaging.hotspots import Pyramid
+from airwatch.engines.imaging.hotspots import Pyramid, find_hotspots
 from airwatch.engines.imaging.outline import Outline, measure_outline, spills_light
 from airwatch.engines.imaging.sun import Sun, find_sun
-from airwatch.engines.thermal.verifier import BATCH, verify
+from airwatch.engines.thermal.judge import moving_logit, standing_logit
+from airwatch.engines.thermal.turns import Turns
+from airwatch.engines.thermal.verifier import BATCH, SIZE_BONUS, verify
+from airwatch.engines.thermal.wingbeats import beats_wings
 
-# In log odds.
-_EVEN_LOGIT = 3.4  # the pooled verdict that scores 0.5: training sees far more aircraft than a flight does
+# In the verifier's log odds.
+_EVEN_LOGIT = 2.0  # training sees far more aircraft than a flight does
 _GROUND_DOUBT = 3.0
-_VIDEO_DOUBT = 0.8  # compression holds a grain of noise over many frames
-_RIM_DOUBT, _RIM_PX = 3.0, 5  # an edge that leaves the picture makes a corner with it
-# Training dwells on hard cases, so the network undervalues a point that stands far out of an empty sky.
-_SALIENCE_WEIGHT, _USUAL_SALIENCE, _SALIENCE_RANGE = 2.5, 8.0, (-4.0, 5.0)
-# Compression smooths a sky, and so flatters faint points. In raw counts a large salience is real contrast.
-_RAW_SALIENCE, _RAW_BONUS = (10.0, 22.0), 4.0
+_RESTING_LOGIT = -4.5
 
+_FLYING_MPS = 1.0
 _STUCK_FRAMES = 3
 _WEAK_SKYLINE_PX = 8  # this close to the ground, the range falls short of what the view claims
 
 
 class ThermalDetector(Detector):
+    _wingbeats = staticmethod(beats_wings)
+
+    def __init__(
+        self, camera: Camera, settings: DetectorSettings, model: Model, counters: Counter[str]
+    ) -> None:
+        super().__init__(camera, settings, model, counters)
+        self._turns, self._raw = Turns(), False
+        self._attitude: Floats | None = None
+        self._course_body: Floats | None = None
+
     def detect(
         self,
         t_ns: int,
@@ -37,34 +52,63 @@ class ThermalDetector(Detector):
         pyramid: Pyramid,
         sky_mask: Array,
         attitude: Floats | None,
-        expected: tuple[Expected, ...],
+        cue: Cue,
     ) -> Findings:
+        self._attitude, self._course_body = attitude, _course_body(cue.ownship, attitude)
         self._area.set_sky(sky_mask)
-        cues, followed = self._cue_circles(attitude, expected), self._advance(t_ns, pyramid, attitude)[2]
-        spots, crowded = self._propose(pyramid, BATCH, np.concatenate([followed, cues]), past_edges=True)
+        cues, self._raw = self._cue_circles(attitude, cue.expected), image.dtype != np.uint8
+        dt_s, motion, followed = self._advance(t_ns, pyramid, attitude)
+        favoured = np.concatenate([followed, cues])
+        priority = self._turns.claims(self._area.priority, favoured, motion, dt_s)
+        spots = find_hotspots(pyramid, BATCH + 1, priority, favoured, SIZE_BONUS, True, self._area.open_sky())
+        spots, crowded = first_of(spots, BATCH, priority)
         sun = find_sun(image, pyramid[0], spots, self.camera.fx)
-        candidates, raw = verify(pyramid, spots, self._model), image.dtype != np.uint8
-        trails = self._pool([self._in_context(c, sun, raw) for c in candidates], crowded)
+        candidates, background_px = verify(pyramid, spots, self._raw, self._model)
+        judged = [self._in_context(c, sun) for c in candidates]
+        self._turns.rest(
+            np.vstack(
+                [
+                    background_px,
+                    *(c.peak_px for c in judged if c and c.logit < _RESTING_LOGIT and self._on_ground(c)),
+                ]
+            )
+        )
+        trails = self._pool(judged, crowded)
         detections = self._report(t_ns / SECOND, trails, pyramid[0], cues.tolist())
         return Findings(detections, self._area.searched(sun, _WEAK_SKYLINE_PX), crowded)
 
-    def _in_context(self, candidate: Candidate, sun: Sun | None, raw: bool) -> Candidate | None:
+    def _in_context(self, candidate: Candidate, sun: Sun | None) -> Candidate | None:
         """None for the sun itself. Anything beside it, in its glare, still counts."""
         if sun and math.hypot(candidate.x - sun.x, candidate.y - sun.y) < sun.glare_px / 2:
             return None
-        least, most = _SALIENCE_RANGE
-        striking = min(max(_SALIENCE_WEIGHT * math.log(candidate.salience / _USUAL_SALIENCE), least), most)
-        striking += raw * float(np.interp(candidate.salience, _RAW_SALIENCE, (0, _RAW_BONUS)))
-        x, y = candidate.peak_px
-        at_rim = min(x, y, self.camera.width - 1 - x, self.camera.height - 1 - y) < _RIM_PX
-        doubt = _GROUND_DOUBT * self._on_ground(candidate) + _RIM_DOUBT * at_rim + _VIDEO_DOUBT * (not raw)
-        return candidate._replace(logit=candidate.logit + striking - _EVEN_LOGIT - doubt)
+        doubt = _GROUND_DOUBT * self._on_ground(candidate)
+        return candidate._replace(logit=candidate.logit - _EVEN_LOGIT - doubt)
+
+    def _judge(self, trail: Trail, trails: Sequence[Trail]) -> float:
+        standing = standing_logit(trail, self._raw)
+        if trail.misses or self._is_surely_ground(trail.candidate):  # there, traffic moves too
+            return standing
+        return standing + moving_logit(trail, trails, self.camera, self._course_body)
+
+    def _is_surely_ground(self, candidate: Candidate) -> bool:
+        """The mask alone takes some layers of cloud for ground."""
+        if self._attitude is None or not self._on_ground(candidate):
+            return False
+        return bool(self.camera.directions_body(candidate[:2])[0] @ self._attitude[2] > 0)
 
     def _outline(self, trail: Trail, image: Array) -> Outline:
         return measure_outline(image, trail.candidate.peak_px, trail.candidate[:4])
 
     def _is_blemish(self, trail: Trail, image: Array) -> bool:
         return trail.on_sensor or _is_stuck(trail, image)
+
+
+def _course_body(own: OwnshipState | None, attitude: Floats | None) -> Floats | None:
+    """The direction of own flight."""
+    if own is None or attitude is None or own.velocity_ned_mps is None:
+        return None
+    speed_mps = math.hypot(*own.velocity_ned_mps)
+    return np.array(own.velocity_ned_mps) @ attitude / speed_mps if speed_mps > _FLYING_MPS else None
 
 
 def _is_stuck(trail: Trail, image: Floats32) -> bool:

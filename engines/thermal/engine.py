@@ -11,7 +11,7 @@ from airwatch.core.settings.thermal import ThermalSettings
 from airwatch.engines.imaging.engine import CameraEngine, blind
 from airwatch.engines.imaging.hotspots import build_pyramid, find_hotspots
 from airwatch.engines.imaging.motion import attitude_at
-from airwatch.engines.thermal.blindness import no_picture, no_scene
+from airwatch.engines.thermal.blindness import maybe_covered, no_picture, no_scene
 from airwatch.engines.thermal.detector import ThermalDetector
 from airwatch.engines.thermal.freeze import FreezeWatch
 from airwatch.engines.thermal.verifier import BATCH, verify
@@ -25,7 +25,7 @@ class ThermalEngine(CameraEngine[ThermalDetector]):
         super().__init__(settings, inference)
         self._freeze = FreezeWatch()
         pyramid = build_pyramid(np.zeros((64, 64), np.uint8))
-        verify(pyramid, find_hotspots(pyramid, BATCH, past_edges=True), self._model)
+        verify(pyramid, find_hotspots(pyramid, BATCH, past_edges=True), False, self._model)
 
     def observe(self, sample: Sample, cue: Cue) -> CameraObservation:
         return super().observe(sample._replace(data=_as_counts(sample.data)), cue)
@@ -41,13 +41,15 @@ class ThermalEngine(CameraEngine[ThermalDetector]):
             camera = self._lens.camera(image.shape[1], image.shape[0])
             self._detector = ThermalDetector(camera, self._settings, self._model, self._counters)
         camera, pyramid = self._detector.camera, build_pyramid(image)
-        attitude, sky = attitude_at(cue.ownship, sample.t_ns), self._sky.find(image, camera, cue)
-        found = self._detector.detect(sample.t_ns, image, pyramid, sky.mask, attitude, cue.expected)
+        attitude, sky = attitude_at(cue.ownship, sample.t_ns), self._sky.find(image, camera, cue, sample.t_ns)
+        found = self._detector.detect(sample.t_ns, image, pyramid, sky.mask, attitude, cue)
         # A sighting disproves a covered lens, but one frame's noise must not outweigh missing ground.
         sighted = any(attitude is None or d.score >= _SURE_SCORE for d in found.detections)
         if not sighted and (reason := no_scene(image, pyramid, camera, attitude)):
             return blind(sample, reason)
-        return self._seen(sample, camera, found, sky.horizon, _LIGHT_AIRCRAFT_M)
+        return self._seen(
+            sample, camera, found, sky.horizon, _LIGHT_AIRCRAFT_M, maybe_covered(image, pyramid)
+        )
 
 
 def _as_counts(image: Array) -> Array:

@@ -103,6 +103,23 @@ def test_a_faint_target_is_followed_while_the_camera_turns():
     assert sum(centres(seen[n]) == [at(*place(n), 1.5)] for n in range(8, 20)) >= 10
 
 
+def test_a_faint_target_is_found_behind_more_ground_clutter_than_one_frame_can_examine():
+    lamps = np.zeros(DOWN.shape, np.float32)
+    lamps[222:250:14, 10:310:12] = 2000
+    lamps = cv2.GaussianBlur(lamps, (0, 0), 0.8)
+    seen = observe(sky(n, lamps, spot(160.5, 70.5, 7)) for n in range(12))
+    assert sum(at(160.5, 70.5, 1) in centres(s) for s in seen) >= 3
+
+
+@pytest.mark.parametrize("below_m", [0, 10, 20, 30])
+def test_an_aircraft_below_own_height_is_seen_against_hazy_ground(below_m):
+    renderer = ThermalRenderer(CAMERA, hazy_ground=True)
+    flight = Flight(np.array([0, 0, -150.0]), np.zeros(3), (0.0, 0.0, 0.0))
+    traffic = [Aircraft((1200, 50, below_m - 150), (0, 0, 0))]
+    seen = observe((renderer.frame(flight, traffic, 0) for _ in range(8)), lambda n: Cue(ownship=pose(n, 0)))
+    assert centres(seen[-1]) == [at(*CAMERA.pixels((1200, 50, below_m))[0], 1.5)]
+
+
 def test_a_freeze_is_blind_time_but_one_repeat_is_the_same_sighting():
     frames = [sky(n, spot(100, 80, 30)) for n in (0, 1, 1, 2, *[3] * 19, 4)]
     seen = observe(frames)
@@ -143,12 +160,12 @@ def test_a_picture_of_nothing_is_blind(frame, word):
         assert word in seen.reason
 
 
-def test_a_clear_sky_stretched_into_noise_is_blind_only_if_ground_should_show():
+def test_a_clear_sky_stretched_into_noise_is_doubted_and_is_blind_if_ground_should_show():
     rng = np.random.default_rng(0)
     pattern = rng.normal(128, 25, (256, 320))
     frames = [np.clip(pattern + rng.normal(0, 25, pattern.shape), 0, 255).astype(np.uint8) for _ in range(3)]
-    assert {seen.state for seen in observe(frames)} == {"ok"}
-    assert {seen.state for seen in observe(frames, lambda n: Cue(ownship=pose(n, 30)))} == {"ok"}
+    assert {(seen.state, "covered lens" in seen.reason) for seen in observe(frames)} == {("degraded", True)}
+    assert {seen.state for seen in observe(frames, lambda n: Cue(ownship=pose(n, 30)))} == {"degraded"}
     assert {seen.state for seen in observe(frames, lambda n: Cue(ownship=pose(n, 0)))} == {"blind"}
 
 
@@ -170,6 +187,12 @@ def test_what_stays_on_the_sensor_while_the_camera_turns_is_a_blemish():
     seen = observe(frames, lambda n: Cue(ownship=pose(n, yaw_rad=0.004 * n)))
     assert not any(s.detections for s in seen[4:])
     assert seen[-1].counters["blemishes"] >= 8
+
+
+def test_ground_that_streams_past_without_an_ins_makes_no_blemish_of_a_still_target():
+    ground = cv2.GaussianBlur(np.random.default_rng(0).normal(0, 1500, (256, 500)), (0, 0), 3) + 900
+    frames = [sky(n, ground[:, 4 * n : 4 * n + 320] * (DOWN > 110), spot(100.5, 60.5, 30)) for n in range(12)]
+    assert all(at(100.5, 60.5) in centres(seen) for seen in observe(frames))
 
 
 def test_the_sun_and_the_airframe_are_neither_reported_nor_claimed_as_searched():

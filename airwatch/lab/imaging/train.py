@@ -23,11 +23,21 @@ class Verifier(nn.Module):  # type: ignore[misc]
     """One tower reads the object and one its surroundings. Only the first names it, or trees would mean birds."""
 
     def __init__(
-        self, near: int, channels: int, widths: Sequence[int], features: int, hidden: int, extra: int = 0
+        self,
+        near: int,
+        channels: int,
+        widths: Sequence[int],
+        features: int,
+        hidden: int,
+        extra: int = 0,
+        measures: int = 0,
     ) -> None:
-        """The first `near` of a crop's `channels` show the object. `extra` outputs follow the classes."""
+        """The first `near` of a crop's `channels` show the object. `extra` outputs follow the classes.
+
+        The top row of the last channel starts with so many `measures`.
+        """
         super().__init__()
-        self._near = near
+        self._near, self._measures = near, measures
         self.shape = nn.Sequential(
             nn.Conv2d(near, widths[0], 4, 2, 1),
             nn.ReLU(inplace=True),
@@ -44,13 +54,20 @@ class Verifier(nn.Module):  # type: ignore[misc]
             nn.Linear(48 * 16, 64),
             nn.ReLU(),
         )
-        self.find = nn.Sequential(nn.Linear(features + 64, hidden), nn.ReLU(), nn.Linear(hidden, 5))
+        self.gauge = (
+            nn.Sequential(nn.Linear(measures, 32), nn.BatchNorm1d(32), nn.ReLU()) if measures else None
+        )
+        width = features + 64 + 32 * bool(measures)
+        self.find = nn.Sequential(nn.Linear(width, hidden), nn.ReLU(), nn.Linear(hidden, 5))
         self.name = nn.Linear(features, len(CLASSES) + extra)
 
     def forward(self, crops: torch.Tensor) -> torch.Tensor:
         """Rows of: logit, centre offset x and y, log width and height, and class logits."""
         shape = self.shape(crops[:, : self._near])
-        return torch.cat([self.find(torch.cat([shape, self.context(crops)], 1)), self.name(shape)], 1)
+        parts = [shape, self.context(crops)]
+        if self.gauge:
+            parts.append(self.gauge(crops[:, -1, 0, : self._measures]))
+        return torch.cat([self.find(torch.cat(parts, 1)), self.name(shape)], 1)
 
 
 def verifier_loss(output: torch.Tensor, target: torch.Tensor) -> torch.Tensor:

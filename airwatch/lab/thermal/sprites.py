@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from airwatch.core.arrays import Array, Floats32
 from airwatch.core.geometry import rotation_from_euler
-from airwatch.lab.imaging.clutter import lone_cloud
+from airwatch.lab.imaging.clutter import TILE_PX, cloud_field, lone_cloud
 from airwatch.lab.labels import Label
 from airwatch.sim.textures import fractal, log_uniform
 
@@ -51,8 +51,28 @@ def drawn_target(rng: Generator) -> Sprite:
     )
 
 
-def cut_target(image: Array, label: Label) -> Sprite | None:
-    """A labelled object without its sky, if that sky is calm enough to be told from it."""
+def oncoming_target(rng: Generator) -> Sprite:
+    """An airplane from ahead, as it is on a collision course: a thin line with a knot, and very like a wisp."""
+    span_px = log_uniform(rng, 2.5, 22)
+    size, fine = int(span_px) + 8, 16
+    canvas, bank = np.zeros((size * fine, size * fine), np.float32), rng.normal(0, 0.3)
+    centre, body = (size / 2 + rng.uniform(-0.5, 0.5, 2)) * fine, rng.uniform(0.08, 0.2)
+    for width, height, rise, warmth in (
+        (1, rng.uniform(0.025, 0.08), rng.uniform(-0.05, 0.07), rng.uniform(0.4, 1)),  # wings
+        (0.03, 0.2, 0.1, rng.uniform(0.4, 1)),  # fin
+        (body * log_uniform(rng, 0.8, 2.5), body, 0, 1),  # fuselage, perhaps from a little to one side
+    ):
+        x, y = centre + rise * span_px * fine * np.array([np.sin(bank), -np.cos(bank)])
+        axes = (width * span_px * fine, height * span_px * fine)
+        cv2.ellipse(canvas, ((x, y), axes, np.degrees(bank)), warmth, -1)
+    small = cv2.resize(canvas, (size, size), interpolation=cv2.INTER_AREA)
+    return _trimmed(
+        cv2.GaussianBlur(small, (0, 0), rng.uniform(0.4, 0.85)), "airplane" if span_px > _SHAPELESS_PX else ""
+    )
+
+
+def cut_target(image: Array, label: Label, rng: Generator) -> Sprite | None:
+    """A labelled object without its sky, if that is calm enough to be told from it. Half are banked and scaled."""
     x, y, w, h = (round(value) for value in label.box)
     if min(x, y, image.shape[1] - x - w, image.shape[0] - y - h) < 2 or min(w, h) < 3:
         return None
@@ -62,7 +82,13 @@ def cut_target(image: Array, label: Label) -> Sprite | None:
     rim = np.abs(np.concatenate([patch[0], patch[-1], patch[:, 0], patch[:, -1]])).max()
     if patch.max() < 8 * max(rim, 2):
         return None
-    return _trimmed(np.maximum(patch - 0.7 * rim, 0), label.name)
+    warmth: Array = np.maximum(patch - 0.7 * rim, 0)
+    if rng.random() < 0.5:
+        side = 2 * max(patch.shape)
+        warp: Array = cv2.getRotationMatrix2D((w / 2, h / 2), rng.normal(0, 25), log_uniform(rng, 0.65, 1.4))
+        warp[:, 2] += ((side - w) / 2, (side - h) / 2)
+        warmth = np.maximum(cv2.warpAffine(warmth, warp, (side, side), flags=cv2.INTER_CUBIC), 0)
+    return _trimmed(warmth, label.name)
 
 
 def far_cloud(rng: Generator) -> Floats32:
@@ -74,6 +100,17 @@ def far_cloud(rng: Generator) -> Floats32:
     small = np.pad(cv2.resize(cloud, (w, h), interpolation=cv2.INTER_AREA), 1)
     small = cv2.GaussianBlur(small, (0, 0), rng.uniform(0.5, 0.9))
     return np.asarray(small / max(small.max(), 1e-6), np.float32)
+
+
+def shredded_cloud(rng: Generator) -> Floats32:
+    """A tile of far, broken cloud. Each shred is as small and sharp as an aircraft, but none is alone."""
+    shape = (TILE_PX, TILE_PX)
+    grain = fractal(shape, rng, log_uniform(rng, 4, 16), log_uniform(rng, 1, 6), rng.uniform(0.6, 0.95))
+    banks = np.clip(cloud_field(rng) + rng.uniform(-0.6, 0.6), 0, 1)
+    tile = banks * (np.maximum(grain - rng.uniform(-0.5, 0.8), 0) + rng.uniform(0, 1))
+    bank = cv2.getRotationMatrix2D((TILE_PX / 2, TILE_PX / 2), rng.normal(0, 15), 1)
+    tile = cv2.warpAffine(tile, bank, shape, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT)
+    return np.asarray(cv2.GaussianBlur(tile, (0, 0), rng.uniform(0.4, 0.8)), np.float32)
 
 
 def _trimmed(warmth: Array, name: str) -> Sprite:
