@@ -1,4 +1,5 @@
 import math
+import socket
 
 import pytest
 from msgspec.structs import replace
@@ -52,7 +53,9 @@ def test_only_a_run_in_real_time_moves_a_gimbal(tmp_path):
         assert_refused(airwatch("run", "--fast", "-c", config), "head is a device")
     assert not any(board.pulses)
     config.write_text(publish + maestro.gimbal_keys("/dev/airwatch-no-such-port"))
-    assert_refused(airwatch("run", "--demo", "-c", config), "only `airwatch run`")
+    ours, its = socket.socketpair()  # a demo's daemon stops when its input ends
+    with ours, its:
+        assert_refused(airwatch("run", "--demo", "-c", config, stdin=its), "only `airwatch run`")
 
 
 def test_a_gimbal_shares_the_autopilots_link_obeys_ctl_and_is_missed(tmp_path):

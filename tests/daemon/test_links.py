@@ -175,7 +175,10 @@ def test_nothing_but_a_live_run_sends_a_byte(tmp_path):
         endpoint = f"ipc://{tmp_path}/demo"
         load(tmp_path, f'{live}[publish]\nbind = "{endpoint}"\ncommand_bind = "{endpoint}-commands"')
         command = [AIRWATCH, "run", "--demo", "-c", tmp_path / "c.toml"]
-        with Client(endpoint, stale_after_s=10) as client, subprocess.Popen(command) as process:
+        with (
+            Client(endpoint, stale_after_s=10) as client,
+            subprocess.Popen(command, stdin=subprocess.PIPE) as process,
+        ):
             try:
                 Daemon(process, client, tmp_path / "log").wait_for(
                     Health, lambda health: health.uptime_s > 0.5

@@ -15,7 +15,7 @@ from airwatch.engines.backends import SHIPPED_MODELS, load_model
 MODELS = sorted(SHIPPED_MODELS.glob("*.onnx"))
 # What TensorRT's ONNX parser builds with fixed shapes, in both 10 and 11.
 BUILDABLE = """
-    Abs Add AveragePool BatchNormalization Clip Concat Constant Conv ConvTranspose Div Exp Flatten Gemm
+    Abs Add AveragePool BatchNormalization Clip Concat Constant Conv ConvTranspose Div Exp Flatten Gather Gemm
     GlobalAveragePool Identity LeakyRelu Log MatMul Max MaxPool Min Mul Neg Pad ReduceMax ReduceMean ReduceSum
     Relu Reshape Resize Sigmoid Slice Softmax Split Sqrt Squeeze Sub Tanh Transpose Unsqueeze
 """
