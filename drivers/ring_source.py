@@ -1,16 +1,19 @@
 """A ring that another process writes: how users add a sensor of their own."""
 
 import threading
+from collections import deque
 from collections.abc import Callable
+from itertools import pairwise
 
 from airwatch.core.arrays import Array
-from airwatch.core.clock import SECOND, now_ns
+from airwatch.core.clock import MS, SECOND, now_ns
 from airwatch.core.errors import DeviceError
 from airwatch.core.ring import RingReader
 from airwatch.core.samples import Sample
 from airwatch.drivers.base import BlockingSource, Link
 
-_POLL_S = 0.001
+_POLL_NS, _LONGEST_NAP_NS = MS, 25 * MS
+_REMEMBERED = 8  # samples
 
 
 class RingSource(BlockingSource):
@@ -26,7 +29,7 @@ class RingSource(BlockingSource):
 
     def read_until_stopped(self, link: Link, stop: threading.Event) -> None:
         with RingReader(self._name) as ring:
-            missed = 0
+            missed, captured_ns = 0, deque[int](maxlen=_REMEMBERED)
             while not stop.is_set():
                 if sample := ring.read_next():
                     if not -SECOND // 10 < now_ns() - sample.t_ns < 5 * SECOND:
@@ -35,11 +38,20 @@ class RingSource(BlockingSource):
                         )
                     link.lose(ring.missed - missed)
                     missed = ring.missed
+                    captured_ns.append(sample.t_ns)
                     self._deliver(link, sample)
                 elif ring.replaced:
                     raise DeviceError(f"The writer of {ring.path} has closed it; start that program again.")
                 else:
-                    stop.wait(_POLL_S)
+                    stop.wait(_nap_ns(captured_ns) / SECOND)
 
     def _deliver(self, link: Link, sample: Sample) -> None:
         link.put(sample.t_ns, self._prepare(sample.data))
+
+
+def _nap_ns(captured_ns: deque[int]) -> int:
+    """Each poll takes the GIL from an engine, and the next sample cannot come before it is captured."""
+    if len(captured_ns) < _REMEMBERED:
+        return _POLL_NS
+    due_ns = captured_ns[-1] + min(later - earlier for earlier, later in pairwise(captured_ns))
+    return min(max(due_ns - now_ns(), 0), _LONGEST_NAP_NS) + _POLL_NS // 2

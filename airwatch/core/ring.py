@@ -111,7 +111,9 @@ class RingWriter(_Ring):
         header = _SLOT.pack(self.written, t_ns, dtype, data.ndim, *(*data.shape, 0, 0)[:3])
         header += _CRC.pack(crc32(payload.data, crc32(header)))
         offset = self._offset(self.written)
-        self._memory[offset + _HEADER_BYTES : offset + _HEADER_BYTES + len(payload)] = payload.data
+        np.frombuffer(self._memory, np.uint8, len(payload), offset + _HEADER_BYTES)[:] = (
+            payload  # frees the GIL
+        )
         self._memory[offset : offset + len(header)] = header
         self.written += 1
         self._memory[_WRITTEN_AT : _WRITTEN_AT + 8] = self.written.to_bytes(8, "little")

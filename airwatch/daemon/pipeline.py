@@ -16,6 +16,7 @@ from airwatch.core.observations.camera import CameraObservation
 from airwatch.core.observations.points import PointsObservation
 from airwatch.core.observations.smoke import SmokeObservation
 from airwatch.core.samples import Sample
+from airwatch.daemon.cadence import Cadence
 from airwatch.daemon.config import Config
 from airwatch.daemon.health import Monitor
 from airwatch.daemon.sensors import KINDS
@@ -178,7 +179,7 @@ class Pipeline(Fuser):
         # Subscribers must be able to tell recorded traffic from the sky outside.
         recorded = any(channel.recorded for channel in self.channels.values())
         super().__init__(config, outputs, "replay" if recorded and mode == "live" else mode, run_id)
-        self._snapshot_due_ns = 0
+        self._snapshot_due_ns, self._cadence = 0, Cadence()
         self.recorder = next((output for output in outputs if isinstance(output, Recorder)), None)
         if self.recorder:
             self.recorder.begin(run_id, self._mode, in_real_time=in_real_time)
@@ -212,7 +213,8 @@ class Pipeline(Fuser):
         observation = self.add(sensor, observation)
         self.channels[sensor].monitor.observed(observation, now_ns)
         if isinstance(observation, CameraObservation | PointsObservation):
-            self._snapshot_due_ns = min(self._snapshot_due_ns, now_ns)
+            due_ns = now_ns + self._cadence.patience_ns(sensor, observation.t_ns, now_ns)
+            self._snapshot_due_ns = min(self._snapshot_due_ns, due_ns)
         if publish:
             self.tick(now_ns)
 

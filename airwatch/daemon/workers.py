@@ -1,6 +1,7 @@
 """The threads that compute: one for each engine, and one for fusion."""
 
 import logging
+import os
 import queue
 import threading
 from concurrent.futures import Future
@@ -13,6 +14,7 @@ from airwatch.core.messages.commands import Order, Record
 from airwatch.core.observations.base import Observation
 from airwatch.core.ring import RingReader
 from airwatch.core.samples import Sample
+from airwatch.daemon.cores import RANKS, Cores
 from airwatch.daemon.pipeline import SNAPSHOT_PERIOD_NS, Pipeline
 from airwatch.daemon.supervision import Inlet, describe
 from airwatch.engines.base import Engine
@@ -34,6 +36,9 @@ class _Errand(NamedTuple):
 class FusionWorker:
     def __init__(self, pipeline: Pipeline) -> None:
         self._pipeline = pipeline
+        kinds = [channel.settings.kind for channel in pipeline.channels.values()]
+        self.cores = Cores(kinds, os.sched_getaffinity(0))
+        self._put_off: list[tuple[str, Observation]] = []
         self._inbox = queue.SimpleQueue[tuple[str, Observation] | _Errand | None]()
         self.advanced_ns = now_ns()
 
@@ -54,6 +59,7 @@ class FusionWorker:
 
     def run(self, _: threading.Event) -> None:
         pipeline = self._pipeline
+        self.cores.settle("fusion")
         try:
             while True:
                 with suppress(queue.Empty):
@@ -64,13 +70,28 @@ class FusionWorker:
                         if isinstance(item, _Errand):
                             self._obey(item)
                         else:
-                            pipeline.fuse(*item, now_ns(), publish=False)
+                            self._fuse(*item)
                         if now_ns() - self.advanced_ns > 2 * SNAPSHOT_PERIOD_NS:  # late is better than silent
                             break
+                if now_ns() >= pipeline.next_tick_ns:
+                    self._fuse_put_off()
                 self.advanced_ns = now_ns()
                 pipeline.tick(self.advanced_ns)
         finally:
             pipeline.finish(now_ns())
+
+    def _fuse(self, sensor: str, observation: Observation) -> None:
+        """Fusion shares the thermal engine's core and the GIL, so other engines' frames wait for its frame."""
+        if not self.cores.thermal_is_busy:
+            self._fuse_put_off()
+        elif self._pipeline.channels[sensor].settings.kind in RANKS:
+            self._put_off.append((sensor, observation))
+            return
+        self._pipeline.fuse(sensor, observation, now_ns(), publish=False)
+
+    def _fuse_put_off(self) -> None:
+        while self._put_off:
+            self._pipeline.fuse(*self._put_off.pop(0), now_ns(), publish=False)
 
     def _obey(self, errand: _Errand) -> None:
         if errand.answer.set_running_or_notify_cancel():
@@ -135,6 +156,7 @@ class EngineWorker:
         ).start()
 
     def _run(self, engine: Engine | None, ring: RingReader, retired: threading.Event) -> None:
+        self._fusion.cores.settle(self._monitor.kind)
         try:
             with ring, closing(engine or self._inlet.channel.make_engine()) as ready:
                 if not retired.is_set():
@@ -174,7 +196,8 @@ class EngineWorker:
             return
         self._unanswered_since_ns = self._unanswered_since_ns or now_ns()
         try:
-            observation = engine.observe(sample, self._inlet.cue)
+            with self._fusion.cores.turn(self._monitor.kind, self._inlet.channel.source.period_ns):
+                observation = engine.observe(sample, self._inlet.cue)
         except Exception as error:
             if not retired.is_set():
                 self._fail(error)

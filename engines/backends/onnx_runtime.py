@@ -1,5 +1,7 @@
 """Inference on the CPU."""
 
+from collections.abc import Callable
+from contextvars import ContextVar
 from pathlib import Path
 
 import onnxruntime
@@ -8,6 +10,9 @@ from airwatch.core.arrays import Floats32
 from airwatch.core.errors import InputError
 from airwatch.core.files import check_readable
 from airwatch.engines.backends.checks import checked_finite
+
+# Where a long piece of work can give its core to a more urgent one. Each thread has its own.
+before_batch: ContextVar[Callable[[], None]] = ContextVar("before_batch", default=lambda: None)
 
 
 class OnnxRuntimeModel:
@@ -30,6 +35,7 @@ class OnnxRuntimeModel:
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
 
     def run(self, batch: Floats32) -> list[Floats32]:
+        before_batch.get()()
         return checked_finite(list(self._session.run(None, {self._input_name: batch})))
 
     def close(self) -> None:

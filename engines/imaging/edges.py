@@ -33,6 +33,11 @@ def without_edges(detail: Floats32, coarse: Floats32, noise: float) -> Floats32:
 def _subtract(detail: Floats32, xx: Array, yy: Array, xy: Array, least: np.float32, out: Floats32) -> None:
     pad, last = MARGIN_PX, _CELL_PX - 1
     bottom, right = detail.shape[0] - pad, detail.shape[1] - pad
+    pixels, stride, unsigned = (
+        detail.ravel(),
+        detail.shape[1],
+        np.uint64,
+    )  # else each index is tested for a sign
     for row in range(xx.shape[0]):
         top = pad + row * _CELL_PX
         for column in range(xx.shape[1]):
@@ -52,19 +57,21 @@ def _subtract(detail: Floats32, xx: Array, yy: Array, xy: Array, least: np.float
             n, f = int(np.floor(near)), int(np.floor(far))
             near, far = near - np.float32(n), far - np.float32(f)
             ux, uy = int(not flat), int(flat)
-            nx, ny = _STEP_PX * uy + n * ux, _STEP_PX * ux + n * uy
             fx, fy = 2 * _STEP_PX * uy + f * ux, 2 * _STEP_PX * ux + f * uy
+            along, across = (1, stride) if flat else (stride, 1)
+            one, two = _STEP_PX * along + n * across, 2 * _STEP_PX * along + f * across
             # At the picture's rim, the edge is read on one side only.
             ahead = pad <= top + fy < bottom - last and pad <= left + fx < right - last
             behind = pad <= top - fy < bottom - last and pad <= left - fx < right - last
             for y in range(top, min(top + _CELL_PX, bottom)):
                 for x in range(left, min(left + _CELL_PX, right)):
-                    a, b = detail[y + ny, x + nx], detail[y - ny, x - nx]
-                    c, d = detail[y + fy, x + fx], detail[y - fy, x - fx]
-                    a += near * (detail[y + ny + uy, x + nx + ux] - a)
-                    b += near * (detail[y - ny - uy, x - nx - ux] - b)
-                    c += far * (detail[y + fy + uy, x + fx + ux] - c)
-                    d += far * (detail[y - fy - uy, x - fx - ux] - d)
+                    at = y * stride + x
+                    a, b = pixels[unsigned(at + one)], pixels[unsigned(at - one)]
+                    c, d = pixels[unsigned(at + two)], pixels[unsigned(at - two)]
+                    a += near * (pixels[unsigned(at + one + across)] - a)
+                    b += near * (pixels[unsigned(at - one - across)] - b)
+                    c += far * (pixels[unsigned(at + two + across)] - c)
+                    d += far * (pixels[unsigned(at - two - across)] - d)
                     if not ahead:
                         a, c = b, d
                     elif not behind:

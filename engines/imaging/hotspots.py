@@ -20,7 +20,6 @@ _CLUTTER_PX = 7
 _MIN_PEAK_SIGMA = 2.8
 _MIN_CONTRAST_SIGMA = 1.0
 _QUANTISATION_COUNTS = 0.15  # compressed video can be perfectly smooth, yet it is not noiseless
-_SMOOTHING = np.array([1, 4, 1], np.float32) / 6  # between the best filters for one pixel and for a blur
 _FAVOUR = 2.0
 _BONUS_LEVELS = 3
 _RESERVED = 8
@@ -83,9 +82,7 @@ def _level_peaks(pyramid: Pyramid, level: int, past_edges: bool) -> Floats32:
     pad, (height, width) = MARGIN_PX, image.shape
     padded = np.zeros((height + 2 * pad, width + 2 * pad), np.float32)
     detail = padded[pad:-pad, pad:-pad]
-    cv2.sepFilter2D(image, -1, _SMOOTHING, _SMOOTHING, detail, borderType=cv2.BORDER_REFLECT)
-    flat = np.full(9, 1 / 9, np.float32)
-    cv2.subtract(detail, cv2.sepFilter2D(image, -1, flat, flat, borderType=cv2.BORDER_REFLECT), detail)
+    _band_pass(image, np.empty(width + 8, np.float32), np.empty(width + 8, np.float32), padded)
     step = max(1, min(height, width) // 32)
     magnitudes = np.abs(detail[::step, ::step]).ravel()
     # The lower quartile, so that ground filling half the frame does not count as noise.
@@ -95,6 +92,36 @@ def _level_peaks(pyramid: Pyramid, level: int, past_edges: bool) -> Floats32:
         padded = without_edges(padded, pyramid[level + CELL_LEVELS], noise)
     found = np.empty(((height + 1) // 2 * ((width + 1) // 2), 5), np.float32)  # no two peaks touch
     return found[: _peaks(padded, np.float32(noise), level, np.empty(width, np.float32), found)]
+
+
+@kernel
+def _band_pass(image: Floats32, near: Floats32, far: Floats32, padded: Floats32) -> None:
+    """A 1-4-1 mean, between the best filters for one pixel and for a blur, less the mean of 9 by 9 pixels."""
+    (height, width), four = image.shape, np.float32(4)
+    for y in range(height):
+        a, b = image[_mirrored(y - 4, height)], image[_mirrored(y + 4, height)]
+        c, d = image[_mirrored(y - 3, height)], image[_mirrored(y + 3, height)]
+        e, f = image[_mirrored(y - 2, height)], image[_mirrored(y + 2, height)]
+        over, line, under = image[_mirrored(y - 1, height)], image[y], image[_mirrored(y + 1, height)]
+        for x in range(width):
+            near[x + 4] = over[x] + four * line[x] + under[x]
+        for x in range(width):
+            far[x + 4] = a[x] + b[x] + c[x] + d[x] + e[x] + f[x] + over[x] + line[x] + under[x]
+        for k in range(8):
+            x = k - 4 if k < 4 else width + k - 4
+            near[x + 4], far[x + 4] = near[_mirrored(x, width) + 4], far[_mirrored(x, width) + 4]
+        out = padded[y + MARGIN_PX]
+        for x in range(width):
+            wide = far[x] + far[x + 1] + far[x + 2] + far[x + 3] + far[x + 4]
+            wide += far[x + 5] + far[x + 6] + far[x + 7] + far[x + 8]
+            narrow = near[x + 3] + four * near[x + 4] + near[x + 5]
+            out[x + MARGIN_PX] = narrow / np.float32(36) - wide / np.float32(81)
+
+
+@kernel
+def _mirrored(index: int, size: int) -> int:
+    index %= 2 * size
+    return min(index, 2 * size - 1 - index)
 
 
 @kernel

@@ -14,7 +14,7 @@ from airwatch.core.camera import Camera
 from airwatch.core.clock import SECOND, now_ns
 from airwatch.core.errors import AirwatchError
 from airwatch.core.geometry import rotation_from_euler
-from airwatch.core.messages import Leader
+from airwatch.core.messages import Health, Leader
 from airwatch.core.messages.commands import Select
 from airwatch.core.ranging import split_depth_sample
 from airwatch.lab.bench import Figure, figure
@@ -93,6 +93,9 @@ def _lock_on(client: Client) -> None:
     while not _is_locked(client):
         if now_ns() > end_ns:
             raise AirwatchError("The leader was never locked, so the load is not the rated one.")
+    # The start and the search cost more than the rated load, and what they shed takes seconds to return.
+    while not client.newest(Health).message.healthy and now_ns() < end_ns:
+        pass
 
 
 def _is_locked(client: Client) -> bool:

@@ -22,7 +22,7 @@ LOOP_S = 8  # the flight's rocking repeats, so a loop of frames keeps agreeing w
 SETTLING_S = 3
 RATED_HZ = {"nose": 60, "radio": RADIO_RATE_HZ / BLOCK_SAMPLES, "ins": INS_RATE_HZ}
 
-_START_S = 12  # input rendered to cover the daemon's start
+_START_S = 20  # input rendered to cover the daemon's start
 
 
 def prerender(measured_s: int) -> Signals:
