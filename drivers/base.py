@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property, partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import Protocol
 
@@ -53,6 +54,25 @@ class FileSource(Source, ABC):
 
     @abstractmethod
     def samples(self) -> Iterator[Sample]: ...
+
+
+class PeekedFile(FileSource):
+    """A file whose first samples are needed on construction, and too costly to make twice."""
+
+    _begun: Iterator[Sample] | None = None
+
+    @abstractmethod
+    def _read(self) -> Iterator[Sample]: ...
+
+    def _peek(self, count: int) -> list[Sample]:
+        rest = self._read()
+        first = list(islice(rest, count))
+        self._begun = chain(first, rest)
+        return first
+
+    def samples(self) -> Iterator[Sample]:
+        begun, self._begun = self._begun, None
+        return begun or self._read()
 
 
 class DeviceSource(Source, ABC):

@@ -13,7 +13,7 @@ from airwatch.core.samples import Sample
 from airwatch.core.settings.camera import CameraSettings
 from airwatch.core.settings.thermal import ThermalSettings
 from airwatch.core.settings.visible import VisibleSettings
-from airwatch.drivers.base import DeviceSource, FileSource, Source, is_device
+from airwatch.drivers.base import DeviceSource, PeekedFile, Source, is_device
 from airwatch.drivers.boson import ControlledBoson
 from airwatch.drivers.images import check_size, read_frames, to_colour, to_grey
 from airwatch.drivers.paced import SharedCamera
@@ -76,15 +76,14 @@ def prepare_frame(image: Array, settings: CameraSettings) -> Array:
     return to_colour(image) if isinstance(settings, VisibleSettings) else to_grey(image)
 
 
-class CameraFile(FileSource):
+class CameraFile(PeekedFile):
     def __init__(self, path: Path, settings: CameraSettings) -> None:
         self._path, self._settings = path, settings
-        samples = self.samples()
-        first, second = next(samples), next(samples, None)
+        first, *second = self._peek(2)
         self.slot_bytes = first.data.nbytes
-        self.period_ns = second.t_ns if second else round(SECOND / settings.rate_hz)
+        self.period_ns = second[0].t_ns if second else round(SECOND / settings.rate_hz)
 
-    def samples(self) -> Iterator[Sample]:
+    def _read(self) -> Iterator[Sample]:
         first = None
         for seq, (t_s, image) in enumerate(read_frames(self._path, self._settings.rate_hz)):
             frame = prepare_frame(image, self._settings)

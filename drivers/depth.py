@@ -1,6 +1,5 @@
 """Depth cameras: which source a configuration names, and files of depth maps."""
 
-import itertools
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
@@ -13,7 +12,7 @@ from airwatch.core.errors import InputError
 from airwatch.core.ranging import DepthLens, depth_sample_bytes, new_depth_sample
 from airwatch.core.samples import Sample
 from airwatch.core.settings.ranging import DepthSourceSettings
-from airwatch.drivers.base import FileSource, Source, is_device
+from airwatch.drivers.base import PeekedFile, Source, is_device
 from airwatch.drivers.images import (
     IMAGE_SUFFIXES,
     MAX_PIXELS,
@@ -139,15 +138,10 @@ def _matched(path: Path, settings: DepthSourceSettings) -> Iterator[tuple[float,
         yield t_s, stereo.sample(to_grey(pair))
 
 
-class DepthFile(FileSource):
-    def __init__(self, read: Callable[[], Iterator[tuple[float, Array]]], period_ns: int) -> None:
-        self._read, self.period_ns = read, period_ns
-        self._started: Iterator[tuple[float, Array]] | None = read()
-        self._first = next(self._started)
-        self.slot_bytes = self._first[1].nbytes
+class DepthFile(PeekedFile):
+    def __init__(self, maps: Callable[[], Iterator[tuple[float, Array]]], period_ns: int) -> None:
+        self._maps, self.period_ns = maps, period_ns
+        self.slot_bytes = self._peek(1)[0].data.nbytes
 
-    def samples(self) -> Iterator[Sample]:
-        # The first map is costly to make, and was made to size the ring.
-        maps = itertools.chain([self._first], self._started) if self._started else self._read()
-        self._started = None
-        return (Sample(round(t_s * SECOND), data, seq) for seq, (t_s, data) in enumerate(maps))
+    def _read(self) -> Iterator[Sample]:
+        return (Sample(round(t_s * SECOND), data, seq) for seq, (t_s, data) in enumerate(self._maps()))

@@ -18,8 +18,8 @@ from airwatch.core.settings.ranging import LidarSourceSettings
 from airwatch.drivers.base import (
     LONGEST_GAP_NS,
     BlockingSource,
-    FileSource,
     Link,
+    PeekedFile,
     Source,
     is_device,
 )
@@ -114,22 +114,22 @@ class LidarSocket(BlockingSource):
                     link.put(scan.t_ns, as_scan(scan.points, source, timed=True))
 
 
-class LidarFile(FileSource):
+class LidarFile(PeekedFile):
     slot_bytes = _SLOT_BYTES
 
     def __init__(self, path: Path, settings: LidarSourceSettings) -> None:
         self._path, self._settings, self.period_ns = path, settings, round(SECOND / settings.rate_hz)
         self._is_capture = path.suffix.lower() == ".pcap"
-        if (first := next(self.samples(), None)) is None:
+        if not (peeked := self._peek(1)):
             problem = _decoder(settings).mismatch if self._is_capture else "holds no scan; give another file"
             raise InputError(f"{path} {problem}.")
-        ranges_m = np.abs(first.data[::16, :3]).max(axis=1)
-        if len(first.data) > 1000 and np.median(ranges_m) > _MAX_USUAL_RANGE_M:
+        ranges_m = np.abs(peeked[0].data[::16, :3]).max(axis=1)
+        if len(peeked[0].data) > 1000 and np.median(ranges_m) > _MAX_USUAL_RANGE_M:
             raise InputError(
                 f"Most points of {path} lie beyond any LIDAR's range; give them in metres from the sensor."
             )
 
-    def samples(self) -> Iterator[Sample]:
+    def _read(self) -> Iterator[Sample]:
         t_ns, stamp_ns = 0, None
         for seq, scan in enumerate(self._scans()):
             if stamp_ns is not None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextvars import ContextVar
+from functools import lru_cache
 from pathlib import Path
 
 import onnxruntime
@@ -20,12 +21,8 @@ class OnnxRuntimeModel:
 
     def __init__(self, path: Path) -> None:
         check_readable(path)
-        options = onnxruntime.SessionOptions()
-        # Each engine has a thread of its own; a pool on top would only take cores from other sensors.
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        options.log_severity_level = 3
         try:
-            self._session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+            self._session = _session(path.absolute(), path.stat().st_ctime_ns)
         except Exception:  # the runtime's errors share no narrower base
             raise InputError(
                 f"{path} is not an ONNX model that can be loaded; check that it is whole."
@@ -40,3 +37,13 @@ class OnnxRuntimeModel:
 
     def close(self) -> None:
         """Nothing is held that the garbage collector does not free."""
+
+
+@lru_cache(maxsize=8)
+def _session(path: Path, _changed_ns: int) -> onnxruntime.InferenceSession:
+    """Engines share it. Loading takes longer than a frame, and `detect` makes an engine for each file."""
+    options = onnxruntime.SessionOptions()
+    # Each engine has a thread of its own; a pool on top would only take cores from other sensors.
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = 3
+    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])

@@ -16,6 +16,7 @@ SUITES = (
     "alerts",
     "links",
     "smoke",
+    "detect",
     "recording",
     "subscribers",
     "startup",

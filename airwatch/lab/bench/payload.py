@@ -36,10 +36,10 @@ def measure(quick: bool) -> Iterator[Figure]:
     duration_s = 8 if quick else 60
     lens = f"hfov_deg = {_HFOV_DEG}\n"
     rings = {
-        "zed": (_depth_maps(), f'kind = "depth"\nintrinsics = {list(ZED_HD.lens[:4])}\n'),
-        "eye": (_colour_frames("eye", (1280, 720), 0), f'kind = "visible"\n{lens}'),
+        "zed": (depth_maps(), f'kind = "depth"\nintrinsics = {list(ZED_HD.lens[:4])}\n'),
+        "eye": (colour_frames("eye", (1280, 720), 0), f'kind = "visible"\n{lens}'),
         "belly": (
-            _colour_frames("belly", (1920, 1080), _BELLY_PITCH_DEG),
+            colour_frames("belly", (1920, 1080), _BELLY_PITCH_DEG),
             f'kind = "smoke"\n{lens}pitch_deg = {_BELLY_PITCH_DEG}\n',
         ),
     }
@@ -63,7 +63,7 @@ def _looping(name: str, frames: Sequence[Array], start_ns: int) -> RingCamera:
     return RingCamera(lambda index: frames[index % len(frames)], SECOND / _RATED_HZ[name], start_ns, ring)
 
 
-def _depth_maps() -> list[Array]:
+def depth_maps() -> list[Array]:
     """One cluttered place with three drones in it, under changing noise."""
     rng = np.random.default_rng(2)
     (backdrop,) = simulated_backdrops(ZED_HD, 1, rng)
@@ -71,7 +71,7 @@ def _depth_maps() -> list[Array]:
     return [depth_m * rng.normal(1, 0.001, depth_m.shape).astype(np.float32) for _ in range(4)]
 
 
-def _colour_frames(name: str, size: tuple[int, int], pitch_deg: float) -> list[Array]:
+def colour_frames(name: str, size: tuple[int, int], pitch_deg: float) -> list[Array]:
     """One loop of the flight, with the leader 6 m ahead and 1 m above."""
     renderer = ColourRenderer(Camera.from_hfov(*size, _HFOV_DEG), seed=2)
     leader, mount = (
