@@ -127,9 +127,17 @@ def gpu(monkeypatch, tmp_path):
     return gpu
 
 
+@pytest.fixture
+def own_address(monkeypatch, tmp_path):
+    """Without a configuration, the doctor looks for a daemon here."""
+    monkeypatch.setattr("airwatch.lab.doctor.examination.DEFAULT_ENDPOINT", f"ipc://{tmp_path}/pub")
+
+
 def doctor(folder, *options):
     """The findings and the verdict. It looks for a daemon only at the test's own address."""
-    where = ("-c", folder / "config.toml", "--connect", f"ipc://{folder}/pub", "--root", folder / "root")
+    with (folder / "config.toml").open("a") as file:
+        file.write(f'[publish]\nbind = "ipc://{folder}/pub"\n')
+    where = ("-c", folder / "config.toml", "--root", folder / "root")
     result = airwatch("doctor", "--json", *where, *options)
     assert result.stdout, result.stderr
     *findings, last = (SimpleNamespace(**msgspec.json.decode(line)) for line in result.stdout.splitlines())
@@ -182,7 +190,7 @@ def test_an_autopilot_is_the_pose_unless_an_ins_is_there(jetson, tmp_path):
     assert sensors["ins"]["protocol"] == "mavlink"
 
 
-def test_it_hears_who_is_on_each_port_writes_a_starter_and_sends_nothing(jetson, tmp_path):
+def test_it_hears_who_is_on_each_port_writes_a_starter_and_sends_nothing(jetson, tmp_path, own_address):
     with (
         SerialDevice(lambda index: encode_epoch(WORLD.ownship(index / 50)), 20 * MS, now_ns()) as ins,
         Autopilot(lambda _: WORLD.ownship(0), "serial") as autopilot,
@@ -191,7 +199,7 @@ def test_it_hears_who_is_on_each_port_writes_a_starter_and_sends_nothing(jetson,
         jetson.plug("0403:6001", "FT232R", "A1", ports={"ttyUSB0": autopilot.source})
         jetson.plug("0403:6001", "FT232R", "A2", ports={"ttyUSB1": ins.source})
         jetson.plug("1ffb:0089", "Maestro", "5", ports={"ttyACM0": maestro.source})
-        findings = doctor(tmp_path, "--wait", PATIENCE_S / 2)
+        findings = list(examine(tmp_path / "config.toml", None, PATIENCE_S / 2, jetson.root))
         assert (list(autopilot.received), maestro.heard()) == ([], b"")
     assert "sensors.ins" in passed(findings)
     assert set(faults(findings)) == {"alerting"}  # nothing watches for traffic
@@ -200,7 +208,7 @@ def test_it_hears_who_is_on_each_port_writes_a_starter_and_sends_nothing(jetson,
     assert '# protocol = "mavlink"' in text
 
 
-def test_no_file_is_ever_replaced_and_none_is_written_from_nothing(jetson, tmp_path):
+def test_no_file_is_ever_replaced_and_none_is_written_from_nothing(jetson, tmp_path, own_address):
     path, endpoint = tmp_path / "config.toml", f"ipc://{tmp_path}/pub"
     assert "no sensor was found" in faults(examine(path, endpoint, 1, jetson.root))["config"]
     assert not path.exists()
@@ -306,6 +314,16 @@ def test_a_sensor_that_comes_and_goes_is_never_caught_in_a_good_moment():
     )
     messages = itertools.cycle([well, snapshot] * 30 + [ill, snapshot])
     assert not flow._watch(SimpleNamespace(receive=receive), 0.01, lambda: True).health.healthy
+
+
+@pytest.mark.parametrize("configured", [True, False])
+def test_a_wrong_address_is_named_and_no_device_is_opened(jetson, tmp_path, configured):
+    jetson.plug("0bda:2838", "RTL2838", "1")
+    if configured:
+        (tmp_path / "config.toml").write_text(FIXED)
+    findings = list(examine(tmp_path / "config.toml", f"ipc://{tmp_path}/typo", 1, jetson.root))
+    assert list(faults(findings)) == ["daemon"] and "no daemon is at" in faults(findings)["daemon"]
+    assert passed(findings) <= {"devices", "config"} and (tmp_path / "config.toml").exists() == configured
 
 
 def test_an_address_that_is_held_in_silence_is_no_go(tmp_path):

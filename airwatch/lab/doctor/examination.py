@@ -23,35 +23,38 @@ def examine(path: Path, endpoint: str | None, patience_s: float, root: Path) -> 
     devices = find_devices(root)
     for device in devices:
         yield ok("devices", f"{device.product} ({device.model}) at {device.name}")
+    config: Config | None = None
     if os.path.lexists(path):
         try:
-            config: Config | None = load_config(path)
+            config = load_config(path)
         except AirwatchError as error:
             yield explained("config", error, "correct the file")
             return
         yield ok("config", f"{path} is valid")
-    elif is_taken(endpoint or DEFAULT_ENDPOINT):
+    configured = config.publish.bind if config else DEFAULT_ENDPOINT
+    endpoint = endpoint or configured
+    running = is_taken(endpoint)
+    if not running and endpoint != configured:  # a trial would open devices that the daemon may be reading
+        fix = f"correct --connect or AIRWATCH_ENDPOINT, or leave them out to use {configured}"
+        yield fault("daemon", f"no daemon is at {endpoint}", fix)
+    elif running and config is None:
         yield fault(
             "config", f"a daemon is running, but {path} does not exist", "give its file with --config"
         )
-        return
-    else:
-        config = yield from _start(path, devices)
-    if config:
-        yield from _check(config, endpoint or config.publish.bind, devices, patience_s, root)
+    elif config := config or (yield from _start(path, devices)):
+        yield from _check(config, endpoint if running else None, devices, patience_s, root)
 
 
 def _check(
-    config: Config, endpoint: str, devices: Sequence[Device], patience_s: float, root: Path
+    config: Config, running_at: str | None, devices: Sequence[Device], patience_s: float, root: Path
 ) -> Iterator[Finding]:
-    running = is_taken(endpoint)
     findings = [*check_devices(config, devices), *check_disk(config.record), *check_keys(config.publish)]
     if os.geteuid() == 0:
         findings.append(warning("user", "root may open anything", "run the doctor as the daemon's user"))
-    if running:  # its rings are reserved, and its GPU is not ours to load
+    if running_at:  # its rings are reserved, and its GPU is not ours to load
         yield from findings
         yield warning("models", "not compared while the daemon runs", "stop it, and run the doctor again")
-        yield from ask_daemon(config, endpoint, patience_s)
+        yield from ask_daemon(config, running_at, patience_s)
         return
     findings += check_shared_memory(config)
     yield from findings
