@@ -20,7 +20,7 @@ from airwatch.core.recording.entries import Flight
 from airwatch.core.settings.base import SensorSettings, Table
 from airwatch.core.settings.reading import convert_table, parse_toml, resolve_path
 from airwatch.daemon.config import Config
-from airwatch.daemon.mounting import complete_gimbals, complete_leader, share_camera
+from airwatch.daemon.relations import complete_gimbals, complete_leader, follow_owners, share_camera
 from airwatch.daemon.sensors import KINDS
 
 MAX_FILES_BYTES = 64_000_000  # of all that is stored; the largest files are then only named
@@ -127,6 +127,7 @@ def check_stored(config: Config, engines: Sequence[str], origin: Path) -> None:
 
 def amend(config: Config, file: Path | None, assignments: Sequence[str]) -> Config:
     """Each table of the file takes the place of the flight's. Each `table.key=value` then changes one key."""
+    before = config.sensors
     if file:
         tables, given = _tables(config), parse_toml(file)
         sensors = given.pop("sensors", {})
@@ -145,7 +146,7 @@ def amend(config: Config, file: Path | None, assignments: Sequence[str]) -> Conf
         for assignment in assignments:
             _assign(tables, assignment)
         config = _build(tables, _SET)
-    return config
+    return replace(config, sensors=follow_owners(before, config.sensors))
 
 
 def _assign(tables: dict[str, Any], assignment: str) -> None:

@@ -21,6 +21,7 @@ from airwatch.core.ring import RingWriter
 from airwatch.daemon.comparison import Comparison
 from airwatch.daemon.config import Config
 from airwatch.daemon.pipeline import Fuser
+from airwatch.daemon.relations import camera_owners
 from airwatch.daemon.sensors import KINDS
 from airwatch.engines.base import Engine
 from airwatch.outputs.base import Output
@@ -81,6 +82,7 @@ class Replay:
         self.observations, self.observed_again = Counter[str](), Counter[str]()
         self._engines: dict[str, Engine] = {}
         self._recent = defaultdict[str, deque[StoredSample]](lambda: deque(maxlen=_RECENT_SAMPLES))
+        self._owners = camera_owners(config.sensors)
         self._stretch_ends_ns: dict[str, int] = {}
         self._sensors: list[SensorHealth] = []
         self._utc_offset_ns: int | None = None
@@ -109,7 +111,9 @@ class Replay:
         for stored in reversed(self._recent[entry.sensor]):
             if stored.t_ns == entry.observation.t_ns if frame is None else stored.seq == frame:
                 return stored
-        return None
+        # A shared camera's frames bear its owner's numbers.
+        shared = self._recent.get(self._owners.get(entry.sensor, ""), ())
+        return next((stored for stored in shared if stored.t_ns == entry.observation.t_ns), None)
 
     def _apply(self, entry: Entry) -> None:
         if isinstance(entry, Observed | Sampled) and entry.sensor not in self._config.sensors:
@@ -162,7 +166,8 @@ class Replay:
             self._config.sensors[sensor].latency_s,
         )
         t_ns = stored.t_ns + round(flown_s * SECOND) - round(latency_s * SECOND)
-        return engine.observe(stored.load()._replace(t_ns=t_ns), self._fuser.cue_for(sensor))
+        sample = stored.load()._replace(t_ns=t_ns, seq=getattr(entry.observation, "frame", stored.seq))
+        return engine.observe(sample, self._fuser.cue_for(sensor))
 
     def _obey(self, now_ns: int, command: AnyCommand) -> None:
         try:
