@@ -1,7 +1,7 @@
 """A labelled folder: videos or pictures beside a `labels.csv` of boxes."""
 
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, NamedTuple
@@ -49,12 +49,17 @@ def read_clips(folder: Path) -> list[Clip]:
     """Every video and picture in the folder, with its labels."""
     rows = read_table(folder / "labels.csv", _LabelRow)
     paths = list_files(folder, IMAGE_SUFFIXES | VIDEO_SUFFIXES)
-    by_name = {name: path for path in paths for name in (path.stem, path.name)}
+    by_name = {path.stem: path for path in paths} | {path.name: path for path in paths}
+    stems = Counter(path.stem for path in paths)
     labels: dict[Path, dict[int, list[Label]]] = {path: defaultdict(list) for path in paths}
     for row in rows:
         if row.clip not in by_name:
             raise InputError(
                 f"labels.csv names the clip {row.clip!r}, which is not in {folder}; add or rename it."
+            )
+        if stems[row.clip] > 1:
+            raise InputError(
+                f"labels.csv names the clip {row.clip!r}, which fits several files; add its suffix."
             )
         path, name = by_name[row.clip], unicodedata.normalize("NFKC", row.name).lower().rstrip(".")
         if row.frame and path.suffix.lower() in IMAGE_SUFFIXES:

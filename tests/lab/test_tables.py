@@ -2,6 +2,7 @@ import msgspec
 import pytest
 
 from airwatch.core.errors import InputError
+from airwatch.lab.labels import read_clips
 from airwatch.lab.tables import read_table
 
 
@@ -48,3 +49,13 @@ def test_a_table_as_people_save_it_reads_the_same(tmp_path, text):
 def test_what_is_ambiguous_or_wrong_is_named(tmp_path, text, words):
     with pytest.raises(InputError, match=words):
         read(tmp_path, text)
+
+
+def test_a_label_that_fits_two_files_is_refused(tmp_path):
+    for name in ("a.png", "a.jpg"):
+        (tmp_path / name).touch()
+    (tmp_path / "labels.csv").write_text("clip,frame,class,x,y,w,h\na,0,drone,1,1,5,5\n")
+    with pytest.raises(InputError, match="fits several files"):
+        read_clips(tmp_path)
+    (tmp_path / "labels.csv").write_text("clip,frame,class,x,y,w,h\na.jpg,0,drone,1,1,5,5\n")
+    assert [clip.path.name for clip in read_clips(tmp_path) if clip.labels] == ["a.jpg"]
