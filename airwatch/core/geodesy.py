@@ -11,6 +11,7 @@ from airwatch.core.messages.base import Vector
 
 FOOT_M = 0.3048
 KNOT_MPS = 1852 / 3600
+GRAVITY_MPS2 = 9.81
 EARTH_RADIUS_M = 6_371_000.0  # the mean
 DEGREE_M = math.radians(EARTH_RADIUS_M)  # of latitude
 

@@ -4,6 +4,21 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+NAC_P_RADII_M = (
+    18_520,
+    7408,
+    3704,
+    1852,
+    926,
+    555.6,
+    185.2,
+    92.6,
+    30,
+    10,
+    3,
+)  # of 95%, for categories 1 to 11
+SIGMAS_IN_95 = 2.448  # a circle of this many sigmas holds 95% of a round two-dimensional Gaussian
+
 
 class Decoded(Struct, kw_only=True, omit_defaults=True, gc=False):
     """What one message says, on its own. All that it does not say is None."""

@@ -7,6 +7,7 @@ from typing import Any
 from airwatch.core.clock import MS, SECOND, utc_offset_ns
 from airwatch.core.messages import Message, OwnshipState, Tracks
 from airwatch.core.messages.base import Vector
+from airwatch.core.mode_s import NAC_P_RADII_M, SIGMAS_IN_95
 from airwatch.core.settings.links import Gdl90Settings
 from airwatch.outputs import gdl90_codec as codec
 from airwatch.outputs.base import Output
@@ -17,8 +18,7 @@ _PERIOD_NS = 950 * MS  # with the wait for the next snapshot, a second
 _FAULT_NS = 3 * SECOND  # a refusal shows only on the next send, so one good send proves nothing
 _OWN_ADDRESS, _UAV = 0xFDFFFF, 14
 _EXTRAPOLATED_S = 1.5
-# The radii of categories 1 to 11: of 95% for NACp, and of containment for NIC.
-_NACP_M = (18_520, 7408, 3704, 1852, 926, 555.6, 185.2, 92.6, 30, 10, 3)
+# The containment radii of categories 1 to 11.
 _NIC_M = (37_040, 14_816, 7408, 3704, 1852, 1111.2, 370.4, 185.2, 75, 25, 7.5)
 
 
@@ -91,7 +91,7 @@ def _place(lat_deg: float | None, lon_deg: float | None, sigma_m: float | None) 
     if lat_deg is None:
         return {}
     sigma_m = math.inf if sigma_m is None else sigma_m
-    nacp, nic = sum(2.45 * sigma_m < r for r in _NACP_M), sum(6 * sigma_m < r for r in _NIC_M)
+    nacp, nic = sum(SIGMAS_IN_95 * sigma_m < r for r in NAC_P_RADII_M), sum(6 * sigma_m < r for r in _NIC_M)
     # A display may drop a report whose NIC is 0, so a position of unknown quality gets the worst that is not.
     return {"lat_deg": lat_deg, "lon_deg": lon_deg, "nacp": nacp, "nic": max(nic, 1)}
 

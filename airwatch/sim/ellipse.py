@@ -2,6 +2,7 @@
 
 import struct
 
+from airwatch.core.geodesy import GRAVITY_MPS2
 from airwatch.core.messages import OwnshipState
 from airwatch.drivers.sbg_ecom import LAYOUTS, SYNC, crc
 
@@ -25,7 +26,7 @@ def encode_epoch(state: OwnshipState) -> bytes:
     attitude = (s.roll_rad, s.pitch_rad, s.yaw_rad, s.tilt_sigma_rad, s.tilt_sigma_rad, s.yaw_sigma_rad)
     return (
         encode_log(36, time_us, 0b110, pressure_pa, s.alt_pressure_m)
-        + encode_log(44, time_us, 0x3FF, 0, 0, round(-9.81 * 1_048_576), *gyro, 25 * 256)
+        + encode_log(44, time_us, 0x3FF, 0, 0, round(-GRAVITY_MPS2 * 1_048_576), *gyro, 25 * 256)
         + encode_log(
             8, time_us, *navigation, s.alt_ellipsoid_m - s.alt_msl_m, *s.position_sigma_m, _FULL_SOLUTION
         )

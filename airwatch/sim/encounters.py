@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from airwatch.core.camera import Camera
 from airwatch.core.clock import SECOND
-from airwatch.core.geodesy import FOOT_M
+from airwatch.core.geodesy import FOOT_M, GRAVITY_MPS2
 from airwatch.core.geometry import as_vector, wrap_rad
 from airwatch.core.messages import Advice, Detection
 from airwatch.core.observations.adsb import AdsbObservation, AdsbReport, Position, Velocity
@@ -26,7 +26,6 @@ HFOV_DEG = 50.0
 SIGHT_M = 2000.0
 CAMERA = Camera.from_hfov(640, 512, HFOV_DEG)
 
-_GRAVITY_MPS2 = 9.81
 _RECEIVED = 0.8  # of frames that show the intruder, and of its squitters
 _BEARING_NOISE_RAD, _BEARING_BIAS_RAD = 0.002, 0.003
 _BLUR_PX, _SIZE_NOISE_PX = 1.5, 0.5
@@ -105,7 +104,7 @@ class Vehicle:
         velocity = np.array(
             [SPEED_MPS * math.cos(heading_rad), SPEED_MPS * math.sin(heading_rad), -self._climb_mps]
         )
-        bank_rad = math.atan(SPEED_MPS * self._turn_radps / _GRAVITY_MPS2)
+        bank_rad = math.atan(SPEED_MPS * self._turn_radps / GRAVITY_MPS2)
         return Flight(self._position_m + velocity * ahead_s, velocity, (bank_rad, 0.0, wrap_rad(heading_rad)))
 
     def fly_until(self, t_s: float) -> None:

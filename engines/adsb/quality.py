@@ -2,10 +2,9 @@
 
 import math
 
-from airwatch.core.mode_s import Decoded
+from airwatch.core.mode_s import NAC_P_RADII_M, SIGMAS_IN_95, Decoded
 
-_SIGMAS_IN_95 = 2.448  # a circle of this many sigmas holds 95% of a round two-dimensional Gaussian
-_NAC_P_RADIUS_M = dict(enumerate((18520, 7408, 3704, 1852, 926, 555.6, 185.2, 92.6, 30, 10, 3), start=1))
+_NAC_P_RADIUS_M = dict(enumerate(NAC_P_RADII_M, start=1))
 _NAC_V_RADIUS_MPS = {1: 10.0, 2: 3.0, 3: 1.0, 4: 0.3}
 # By type code, and the wider bound where a supplement that has not been heard would narrow it.
 _CONTAINMENT_M = {5: 7.5, 6: 25, 7: 185.2, 9: 7.5, 10: 25, 11: 185.2, 12: 370.4, 13: 1111.2, 14: 1852}
@@ -26,8 +25,8 @@ def position_sigma_m(message: Decoded, nac_p: int | None, bound_m: float | None)
         return _UNSTATED_SIGMA_M
     # Without NACp, version 0's rule holds: the 95% radius is half the containment radius.
     radius_m = _NAC_P_RADIUS_M.get(nac_p or 0) or (bound_m and bound_m / 2)
-    return math.hypot(radius_m / _SIGMAS_IN_95, _ENCODING_SIGMA_M) if radius_m else _UNKNOWN_SIGMA_M
+    return math.hypot(radius_m / SIGMAS_IN_95, _ENCODING_SIGMA_M) if radius_m else _UNKNOWN_SIGMA_M
 
 
 def velocity_sigma_mps(nac_v: int | None) -> float:
-    return math.hypot(_NAC_V_RADIUS_MPS.get(nac_v or 0, 15.0) / _SIGMAS_IN_95, 0.15)  # in whole knots
+    return math.hypot(_NAC_V_RADIUS_MPS.get(nac_v or 0, 15.0) / SIGMAS_IN_95, 0.15)  # in whole knots

@@ -10,7 +10,7 @@ import numpy as np
 from airwatch.core.arrays import Floats
 from airwatch.lab.tracking.crowd import ACCELERATION_NOISE, PERIOD_S, SIGMA_M, Case
 
-MISSING = "install the peers with `pip install 'airwatch[peers]'`"
+MISSING = "install the peers with `pip install '.[peers]'` in a clone"
 _POSITION = [0, 2, 4]
 _EPOCH = datetime.datetime(2000, 1, 1)
 

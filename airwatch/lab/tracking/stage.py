@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from airwatch.core.arrays import Floats
 from airwatch.core.camera import Camera
 from airwatch.core.clock import SECOND
-from airwatch.core.geodesy import ecef_from_geodetic, ecef_from_ned, geodetic_from_ecef
+from airwatch.core.geodesy import GRAVITY_MPS2, ecef_from_geodetic, ecef_from_ned, geodetic_from_ecef
 from airwatch.core.geometry import as_vector, rotation_from_euler, rotation_from_vector
 from airwatch.core.messages import Detection, OwnshipState, Track
 from airwatch.core.messages.base import Vector
@@ -20,7 +20,6 @@ from airwatch.core.settings.tracking import TrackingSettings
 from airwatch.fusion.ownship import OwnshipHistory
 from airwatch.fusion.tracker import Tracker
 
-_GRAVITY_MPS2 = 9.81
 _ROLL_RADPS = 0.5
 
 
@@ -103,7 +102,7 @@ class Stage:
         self.t_ns += round(dt_s * SECOND)
         self.heading_rad += turn_radps * dt_s
         self.position_m = self.position_m + (before_mps + self.velocity_mps) * dt_s / 2
-        bank_rad = math.atan(self.speed_mps * turn_radps / _GRAVITY_MPS2)
+        bank_rad = math.atan(self.speed_mps * turn_radps / GRAVITY_MPS2)
         roll_radps = min(max((bank_rad - self.roll_rad) / dt_s, -_ROLL_RADPS), _ROLL_RADPS)
         self.roll_rad += roll_radps * dt_s
         lat_deg, lon_deg, height_m = self.geodetic(self.position_m)
