@@ -1,4 +1,3 @@
-import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,7 +8,7 @@ from cyclopts import App, Parameter
 
 from airwatch.cli.text import Json, file_name, print_json, print_scores, printable
 from airwatch.core.errors import AirwatchError, InputError
-from airwatch.core.files import write_atomically
+from airwatch.core.files import check_new, write_atomically
 
 if TYPE_CHECKING:
     from airwatch.core.arrays import Array
@@ -55,6 +54,7 @@ def lens(
     from airwatch.core.settings.camera import CameraSettings
     from airwatch.lab.calibration.boards import Board
     from airwatch.lab.calibration.lens import calibrate_lens
+    from airwatch.lab.progress import progress
 
     counts = re.fullmatch(r"\s*(\d{1,2})\s*[xX*,\N{MULTIPLICATION SIGN}]\s*(\d{1,2})\s*", board)
     if not counts or min(int(counts[1]), int(counts[2])) < 3:
@@ -65,7 +65,8 @@ def lens(
         raise InputError("--crop has a negative number; give x, y, width and height.")
     _check_free(out, replace, inputs)
     settings = CameraSettings(source="files", hfov_deg=1, crop=crop, field=field)
-    report = calibrate_lens(_pictures(inputs, settings), Board(pattern, int(counts[1]), int(counts[2])))
+    pictures = progress(_pictures(inputs, settings), "Pictures searched for the board")
+    report = calibrate_lens(pictures, Board(pattern, int(counts[1]), int(counts[2])))
     if report.calibration:
         _save(report.calibration, out, replace)
     figures = msgspec.to_builtins(report)
@@ -111,10 +112,9 @@ def _pictures(inputs: list[Path], settings: "CameraSettings") -> Iterator["Array
     from airwatch.drivers.camera import prepare_frame
     from airwatch.drivers.images import read_frames
     from airwatch.lab.offline import image_inputs
-    from airwatch.lab.progress import progress
 
     shape = None
-    for path in progress(image_inputs(inputs), "Finding the board"):
+    for path in image_inputs(inputs):
         due_s = 0.0
         for t_s, image in read_frames(path, 1):
             if t_s >= due_s:
@@ -126,12 +126,10 @@ def _pictures(inputs: list[Path], settings: "CameraSettings") -> Iterator["Array
 
 
 def _check_free(out: Path, replace: bool, inputs: list[Path]) -> None:
-    if out.is_dir() or not out.parent.is_dir() or out.resolve() in [path.resolve() for path in inputs]:
-        raise InputError(f"{out} is a folder, an input, or in no folder; give another --out.")
-    if not os.access(out.parent, os.W_OK):
-        raise InputError(f"This user cannot write in {out.parent}; give another --out.")
-    if out.exists() and not replace:
-        raise InputError(f"{out} exists already; give another --out, or --replace to write over it.")
+    if out.is_dir() or out.resolve() in [path.resolve() for path in inputs]:
+        raise InputError(f"{out} is a folder or an input; give another --out.")
+    if not (replace and out.exists()):
+        check_new(out, "give another --out" + ", or --replace to write over it" * out.exists())
 
 
 def _save(table: msgspec.Struct, out: Path, replace: bool) -> None:

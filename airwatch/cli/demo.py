@@ -11,9 +11,8 @@ from cyclopts import Parameter, validators
 
 from airwatch.cli.tail import follow
 from airwatch.cli.text import Flag, Json
+from airwatch.cli.web import serve_page
 from airwatch.core.errors import AirwatchError, InputError
-
-_WEB_PORT = 8566  # not the default, which a flying daemon may need
 
 
 def demo(
@@ -72,18 +71,9 @@ def demo(
 def _watch(daemon: Popen[bytes], endpoint: str, duration_s: float | None, json: bool, web: bool) -> None:
     end_s = time.monotonic() + (duration_s or math.inf)
     with ExitStack() as held:
-        footer = f"The page is at {_serve_page(endpoint, held)}" if web else ""
+        footer = f"The page is at {serve_page(endpoint, held)}" if web else ""
         if footer and json:
             print(footer, file=sys.stderr)
         follow(endpoint, (), json, lambda: time.monotonic() < end_s and daemon.poll() is None, footer)
     if daemon.poll():
         raise AirwatchError("The daemon failed, for the reason printed above.")
-
-
-def _serve_page(endpoint: str, held: ExitStack) -> str:
-    from airwatch.core.settings.web import WebSettings
-    from airwatch.outputs.web.process import serve_in_child
-
-    with suppress(AirwatchError):  # another demo has the port
-        return held.enter_context(serve_in_child(WebSettings(bind=f"127.0.0.1:{_WEB_PORT}"), endpoint))
-    return held.enter_context(serve_in_child(WebSettings(bind="127.0.0.1:0"), endpoint))

@@ -6,6 +6,7 @@ from cyclopts import App, Parameter, validators
 
 from airwatch.cli.text import Flag, printable
 from airwatch.core.errors import InputError
+from airwatch.core.files import check_new
 
 app = App(name="export", help="Turn a recording into a file for viewers, or into labelled frames.")
 
@@ -25,7 +26,7 @@ def viewer(file: Path, out: Path, /) -> None:
     from airwatch.lab.export.viewers import export_for_viewers
 
     recording = Recording(file)
-    _check_new(out)
+    check_new(out)
     with out.open("xb") as written:
         try:
             count = export_for_viewers(recording, written)
@@ -66,7 +67,7 @@ def frames(
     from airwatch.lab.export.frames import export_frames
 
     recording = Recording(file)
-    _check_new(out)
+    check_new(out)
     with flight_config(recording.flight, file) as config:
         cameras = [name for name, s in config.sensors.items() if s.kind in ("thermal", "visible")]
         sensor = cameras[0] if sensor is None and len(cameras) == 1 else sensor
@@ -90,8 +91,3 @@ def frames(
             raise
     print(printable(f"Wrote {written} pictures to {out}." + (rest and f" Left out {rest}.")))
     recording.check_whole()
-
-
-def _check_new(out: Path) -> None:
-    if out.exists() or out.is_symlink():
-        raise InputError(f"{out} exists already; give a new name.")

@@ -4,18 +4,20 @@ import signal
 import sys
 import time
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, ExitStack, closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter, validators
 
 from airwatch.cli.text import Flag, Json, print_message, printable
+from airwatch.cli.web import serve_page
 from airwatch.core.clock import SECOND, now_ns
 from airwatch.core.errors import InputError
 from airwatch.core.messages import DEFAULT_ENDPOINT, Alerts, Message
 from airwatch.daemon.comparison import describe_alerts
 from airwatch.daemon.pace import Pace
+from airwatch.lab.progress import progress
 from airwatch.outputs.base import Output
 
 if TYPE_CHECKING:
@@ -26,9 +28,6 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 REPLAY_ENDPOINT = "tcp://127.0.0.1:5566"  # not a daemon's, which could not start while a replay held it
-REPLAY_PAGE = "127.0.0.1:8566"
-
-Flag = Flag
 
 
 def replay(
@@ -62,7 +61,7 @@ def replay(
     bind
         Publish here, instead of at tcp://127.0.0.1:5566.
     web
-        Serve the web page for it, at 127.0.0.1:8566.
+        Also show it in a browser, at the address that is printed.
     check
         Exit with status 1 unless every snapshot is the flight's own.
     """
@@ -87,10 +86,11 @@ def replay(
             views = held.enter_context(closing(Views(prefix)))
             log.info("Publishing on %s; watch with `airwatch tail --connect %s`.", bind, bind)
             if web:
-                log.info("The page is at %s", held.enter_context(_page(bind)))
+                log.info("The page is at %s", serve_page(bind, held))
         run = Replay(recording, settings, [audience], rerun, views)
         shown_from_ns, last_ns = recording.start_ns + round(start * SECOND), recording.start_ns
-        for entry in held.enter_context(closing(run.run())):
+        entries = held.enter_context(closing(run.run()))
+        for entry in progress(entries, "Replaying", recording.share_read) if fast and not json else entries:
             if not isinstance(entry, Sampled):  # which bears a device's time
                 last_ns = max(last_ns, entry.now_ns)
             audience.present = last_ns >= shown_from_ns
@@ -119,19 +119,15 @@ def _publisher(bind: str) -> Output:
     return Publisher(bind)
 
 
-def _page(bind: str) -> AbstractContextManager[str]:
-    from airwatch.core.settings.web import WebSettings
-    from airwatch.outputs.web.process import serve_in_child
-
-    return serve_in_child(WebSettings(bind=REPLAY_PAGE), bind)
-
-
 def _to_run_again(recording: "Recording", config: "Config", changed: list[str], every: bool) -> list[str]:
+    from airwatch.daemon.relations import camera_owners
+
     # A gimbal's settings are read by fusion, and neither it nor an INS has an engine worth running again.
     able = [name for name, s in config.sensors.items() if s.kind not in ("ins", "gimbal")]
     needed = [name for name in changed if config.sensors[name].kind != "gimbal"]
     wanted = [name for name in config.sensors if name in needed or (every and name in able)]
-    found = [name for name in wanted if next(recording.samples(name), None)]
+    holders = {name: {name, camera_owners(config.sensors).get(name, name)} for name in wanted}
+    found = [name for name in wanted if any(next(recording.samples(h), None) for h in holders[name])]
     if lacking := [name for name in needed if name not in found]:
         raise InputError(
             f"{recording.path} holds no samples of {lacking[0]}, so other settings of that sensor would change "

@@ -8,11 +8,13 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from airwatch.cli.text import Flag
+
 
 def run(
     *,
     config: Annotated[Path, Parameter(alias="-c")] = Path("config.toml"),
-    fast: Annotated[bool, Parameter(negative="")] = False,
+    fast: Flag = False,
     demo: Annotated[bool, Parameter(show=False)] = False,
 ) -> None:
     """Run the daemon. It exits once all its sources are files and have ended.
@@ -31,6 +33,7 @@ def run(
         from airwatch.daemon.live import run_live
         from airwatch.daemon.lockstep import run_lockstep
         from airwatch.daemon.outputs import open_outputs
+        from airwatch.lab.progress import progress
 
         if demo:
             threading.Thread(target=_stop_with_parent, daemon=True).start()
@@ -39,7 +42,7 @@ def run(
         settings = load_config(config)
         if fast:
             outputs = open_outputs(settings, held, flying=False)
-            for _ in held.enter_context(closing(run_lockstep(settings, outputs))):
+            for _ in progress(held.enter_context(closing(run_lockstep(settings, outputs))), "Samples"):
                 pass
         else:
             run_live(settings, "demo" if demo else "live")

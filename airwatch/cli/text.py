@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 Json = Annotated[bool, Parameter(negative="", help="Print one JSON object a line.")]
 Flag = Annotated[bool, Parameter(negative="")]
+Several = Parameter(consume_multiple=True, negative="")  # an option that takes all the words after it
 Seed = Annotated[int, Parameter(validator=validators.Number(gte=0))]
 Effort = Annotated[float, Parameter(validator=validators.Number(gt=0, lte=100))]
 TrainingEffort = Annotated[float, Parameter(validator=validators.Number(gt=0, lte=10))]

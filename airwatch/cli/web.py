@@ -1,15 +1,18 @@
 import logging
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
 from airwatch.cli.text import Connect
-from airwatch.core.errors import InputError
+from airwatch.core.errors import AirwatchError, InputError
 from airwatch.core.messages import DEFAULT_ENDPOINT
 from airwatch.core.settings.web import DEFAULT_WEB_BIND, WebSettings
 
 log = logging.getLogger(__name__)
+
+_SIDE_PAGE = "127.0.0.1:8566"  # not the default, which a flying daemon may need
 
 
 def web(
@@ -40,3 +43,12 @@ def web(
         raise InputError(f"{problem[0].upper()}{problem[1:]}.") from None
     hint = f" Its token is in {token_file}." if token_file else ""
     serve(Orders(settings, connect), lambda url: log.info("The page is at %s%s", url, hint))
+
+
+def serve_page(endpoint: str, held: ExitStack) -> str:
+    """For a demo or a replay. Gives the page's address."""
+    from airwatch.outputs.web.process import serve_in_child
+
+    with suppress(AirwatchError):  # another of them has the port
+        return held.enter_context(serve_in_child(WebSettings(bind=_SIDE_PAGE), endpoint))
+    return held.enter_context(serve_in_child(WebSettings(bind="127.0.0.1:0"), endpoint))

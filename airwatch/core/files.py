@@ -30,6 +30,16 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path} is not UTF-8 text; save it as UTF-8.") from None
 
 
+def check_new(path: Path, fix: str = "give another name") -> None:
+    """Raise unless a file can be made there. Call it before the work, and not after half an hour of it."""
+    if os.path.lexists(path):
+        raise InputError(f"{path} exists already; {fix}.")
+    if not path.parent.is_dir():
+        raise InputError(f"There is no folder {path.parent} for {path.name}; make it, or {fix}.")
+    if not os.access(path.parent, os.W_OK):
+        raise InputError(f"This user cannot write in {path.parent}; {fix}.")
+
+
 def write_atomically(path: Path, data: bytes) -> None:
     """After a crash or a power cut, `path` holds either all of `data` or what it held before."""
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")

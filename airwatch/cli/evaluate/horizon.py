@@ -1,9 +1,7 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from cyclopts import Parameter
-
-from airwatch.cli.text import Json, print_scores
+from airwatch.cli.text import Json, Several, print_scores
 
 
 def evaluate(
@@ -12,7 +10,7 @@ def evaluate(
     *,
     method: Literal["line", "convnet"] | None = None,
     model: Path | None = None,
-    flights: Annotated[list[str] | None, Parameter(consume_multiple=True, negative="")] = None,
+    flights: Annotated[list[str] | None, Several] = None,
     json: Json = False,
 ) -> None:
     """Score the horizon finders, against labels or by turning clips through known angles.

@@ -5,6 +5,7 @@ from pathlib import Path
 from cyclopts import App
 
 from airwatch.core.errors import InputError
+from airwatch.core.files import check_new
 
 app = App(name="train", help="Train a model. Needs the `train` extra.")
 
@@ -21,9 +22,7 @@ for _kind, _help in {
 
 @contextmanager
 def training(out: Path) -> Iterator[None]:
-    """Refuse at the start, not after half an hour, to write where a model cannot or should not go."""
-    if out.exists() or not out.parent.is_dir():
-        raise InputError(f"{out} exists already, or its folder does not; give another --out.")
+    check_new(out, "give another --out")
     try:
         yield
     except ModuleNotFoundError as error:

@@ -1,12 +1,8 @@
 from pathlib import Path
 from typing import Annotated
 
-from cyclopts import Parameter
-
-from airwatch.cli.text import TrainingEffort
+from airwatch.cli.text import Several, TrainingEffort
 from airwatch.cli.train import training
-
-Several = Parameter(consume_multiple=True, negative="")
 
 
 def train(

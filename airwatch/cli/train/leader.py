@@ -1,9 +1,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from cyclopts import Parameter
-
-from airwatch.cli.text import TrainingEffort
+from airwatch.cli.text import Several, TrainingEffort
 from airwatch.cli.train import training
 
 
@@ -11,7 +9,7 @@ def train(
     folder: Path,
     /,
     *,
-    ground: Annotated[list[Path] | None, Parameter(consume_multiple=True, negative=())] = None,
+    ground: Annotated[list[Path] | None, Several] = None,
     out: Path = Path("leader.onnx"),
     effort: TrainingEffort = 1.0,
 ) -> None:

@@ -3,6 +3,7 @@ from typing import Annotated
 
 from cyclopts import Parameter, validators
 
+from airwatch.cli.text import Several
 from airwatch.cli.train import training
 from airwatch.core.errors import InputError
 from airwatch.core.settings.smoke import Method
@@ -12,7 +13,7 @@ def train(
     folders: list[Path] | None = None,
     /,
     *,
-    clear: Annotated[list[Path] | None, Parameter(consume_multiple=True, negative="")] = None,
+    clear: Annotated[list[Path] | None, Several] = None,
     method: Method = "network",
     backbone: Path | None = None,
     out: Path | None = None,

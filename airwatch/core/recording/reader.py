@@ -44,6 +44,7 @@ class Recording:
         self.path = path
         self.damaged = False  # some of it could not be read, and not because its writer was stopped
         self.missing = 0  # entries that were lost or damaged, in the last reading
+        self._read_bytes = 0
         with path.open("rb") as file:
             self._check_format(file)
             file.seek(-len(MCAP0_MAGIC), 2)
@@ -93,6 +94,10 @@ class Recording:
                 yield self._decode(due)
         while ahead or samples:
             yield self._decode(oldest())
+
+    def share_read(self) -> float:
+        """How far through the file the last reading has come."""
+        return self._read_bytes / self.path.stat().st_size
 
     def check_whole(self) -> None:
         """Call it after reading, when all that could be read has been put to use."""
@@ -147,7 +152,7 @@ class Recording:
                     if isinstance(outer, records.Statistics) and not self.cut:
                         self.damaged |= outer.chunk_count != chunks
                     elif isinstance(outer, records.Chunk):
-                        inner = _unpack(outer)
+                        inner, self._read_bytes = _unpack(outer), file.tell()
                         self.damaged |= passed_over and bool(inner)  # a cut spoils only the last
                         chunks, passed_over = chunks + bool(inner), passed_over or not inner
                         yield from inner

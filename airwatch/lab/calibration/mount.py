@@ -16,6 +16,7 @@ from airwatch.core.settings.detector import DetectorSettings
 from airwatch.daemon.recorded import flight_config
 from airwatch.lab.calibration.boresight import fit_boresight
 from airwatch.lab.calibration.flight import MAX_SHIFT_S, Evidence, gather
+from airwatch.lab.progress import progress
 
 _WORST_SIGMAS = (0.2, 0.2, 0.2, 0.01)  # degrees, and seconds
 _FURTHEST_DEG = 12.0
@@ -69,7 +70,8 @@ def calibrate_mount(path: Path, name: str | None) -> MountReport:
     if cameras[name].gimbal:
         raise InputError(f"Camera {name} rides on a gimbal; only a camera that is fixed can be calibrated.")
     ins_names = [sensor for sensor, settings in sensors.items() if settings.kind == "ins"]
-    evidence = gather(((seen.sensor, seen.observation) for seen in recording.observations()), name, ins_names)
+    observed = progress(recording.observations(), "Reading", recording.share_read)
+    evidence = gather(((seen.sensor, seen.observation) for seen in observed), name, ins_names)
     report = judge(evidence, name, cameras[name].latency_s)
     if recording.damaged:
         report.advice.append("Part of the recording is damaged, and was passed over.")

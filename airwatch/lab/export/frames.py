@@ -24,6 +24,7 @@ from airwatch.core.settings.landing import LandingSettings
 from airwatch.daemon.config import Config
 from airwatch.daemon.replay import Replay
 from airwatch.engines.imaging.motion import attitude_at
+from airwatch.lab.progress import progress
 from airwatch.outputs.base import Output
 
 _GATE_SIGMAS = 3.0
@@ -142,7 +143,7 @@ def _pictures(
     fusing: tuple[StoredSample, View] | None = None
     replay = Replay(recording, replace(config, landing=LandingSettings()), [heard])  # no terrain is needed
     with closing(replay.run()) as entries:
-        for entry in entries:
+        for entry in progress(entries, "Labelling", recording.share_read):
             while heard.messages:
                 message = heard.messages.popleft()
                 if isinstance(message, Detections) and fusing:

@@ -18,6 +18,7 @@ from airwatch.core.recording.reader import Recording
 from airwatch.daemon.comparison import describe_alerts
 from airwatch.lab.export import foxglove as fox
 from airwatch.lab.export.schemas import Form, form_of
+from airwatch.lab.progress import progress
 from airwatch.outputs.web.frames import to_jpeg
 
 _LEVEL_COLOURS = ("#4fc3f7", "#ffee58", "#ffa726", "#ef5350")  # from no alert to a warning
@@ -38,12 +39,13 @@ class AdsbFrame(Struct):
 def export_for_viewers(recording: Recording, file: BinaryIO) -> int:
     """Returns how many messages were written."""
     # One offset for the whole flight, or a step of the wall clock would reorder it. The last is the best set.
-    offsets = deque((health.utc_offset_ns or 0 for health in recording.published(Health)), maxlen=1)
+    reports = progress(recording.published(Health), "Reading", recording.share_read)
+    offsets = deque((health.utc_offset_ns or 0 for health in reports), maxlen=1)
     scenes = _Scenes(max(sum(offsets), -recording.start_ns))
     writer, count = Writer(file), 0
     channels: dict[str, tuple[int, Form]] = {}
     writer.start()
-    for entry in recording.entries():
+    for entry in progress(recording.entries(), "Writing", recording.share_read):
         t_ns = entry.now_ns + scenes.offset_ns
         for topic, message in scenes.show(entry, fox.Time.at(max(t_ns, 0))):
             if topic not in channels:
