@@ -76,7 +76,7 @@ class Daemon:
                 if condition(last := self.client.newest(kind, 0.3).message):
                     return last
             assert not exited, f"the daemon exited: {self.log}"
-        raise AssertionError(f"never met; the last was {last}")
+        raise AssertionError(f"never met; the last was {last!s:.4000}")
 
     def watch(self, kind, until):
         """Every message of that kind, from now to the first that meets the condition."""

@@ -2,10 +2,10 @@
 
 import logging
 import os
-import queue
 import threading
+from collections import deque
 from concurrent.futures import Future
-from contextlib import closing, suppress
+from contextlib import closing
 from typing import NamedTuple
 
 from airwatch.core.clock import SECOND, now_ns
@@ -14,6 +14,7 @@ from airwatch.core.messages.commands import Order, Record
 from airwatch.core.observations.base import Observation
 from airwatch.core.ring import RingReader
 from airwatch.core.samples import Sample
+from airwatch.daemon.backlog import Backlog
 from airwatch.daemon.cores import RANKS, Cores
 from airwatch.daemon.pipeline import SNAPSHOT_PERIOD_NS, Pipeline
 from airwatch.daemon.supervision import Inlet, describe
@@ -21,11 +22,10 @@ from airwatch.engines.base import Engine
 
 log = logging.getLogger(__name__)
 
-MAX_WAITING_OBSERVATIONS = 1024
 MAX_ENGINE_RESTARTS = 3
 _STUCK_NS = 2 * SECOND
 _LONGEST_REST_NS = SECOND // 4  # or it would seem to have stalled
-_CATCH_UP = 64  # observations fused between two snapshots when fusion is behind
+_LAST_WORK_NS = SECOND // 4  # for what is waiting when the daemon stops
 
 
 class _Errand(NamedTuple):
@@ -39,46 +39,56 @@ class FusionWorker:
         kinds = [channel.settings.kind for channel in pipeline.channels.values()]
         self.cores = Cores(kinds, os.sched_getaffinity(0))
         self._put_off: list[tuple[str, Observation]] = []
-        self._inbox = queue.SimpleQueue[tuple[str, Observation] | _Errand | None]()
+        self._backlog, self._errands = Backlog(pipeline.channels), deque[_Errand]()
+        self._arrival = threading.Condition(threading.Lock())
+        self._finish_by_ns: int | None = None
         self.advanced_ns = now_ns()
 
     def submit(self, sensor: str, observation: Observation) -> bool:
-        """False if fusion is too far behind to take it."""
-        if self._inbox.qsize() >= MAX_WAITING_OBSERVATIONS:
-            return False
-        self._inbox.put((sensor, observation))
-        return True
+        """False if fusion is too far behind with that sensor to take it."""
+        with self._arrival:
+            self._arrival.notify()
+            return self._backlog.add(sensor, observation, now_ns())
 
     def order(self, order: Order | Record) -> Future[str]:
         """Have fusion obey on its own thread. An order whose answer is cancelled in time is not carried out."""
-        self._inbox.put(errand := _Errand(order, Future()))
+        with self._arrival:
+            self._arrival.notify()
+            self._errands.append(errand := _Errand(order, Future()))
         return errand.answer
 
     def finish(self) -> None:
-        self._inbox.put(None)
+        with self._arrival:
+            self._arrival.notify()
+            self._finish_by_ns = now_ns() + _LAST_WORK_NS
 
     def run(self, _: threading.Event) -> None:
         pipeline = self._pipeline
         self.cores.settle("fusion")
         try:
-            while True:
-                with suppress(queue.Empty):
-                    wait_s = max(pipeline.next_tick_ns - now_ns(), 0) / SECOND
-                    for count in range(_CATCH_UP):
-                        if (item := self._inbox.get(block=count == 0, timeout=wait_s)) is None:
-                            return
-                        if isinstance(item, _Errand):
-                            self._obey(item)
-                        else:
-                            self._fuse(*item)
-                        if now_ns() - self.advanced_ns > 2 * SNAPSHOT_PERIOD_NS:  # late is better than silent
-                            break
+            while self._finish_by_ns is None or (self._backlog and now_ns() < self._finish_by_ns):
+                with self._arrival:
+                    if not (self._backlog or self._errands or self._finish_by_ns):
+                        self._arrival.wait(max(pipeline.next_tick_ns - now_ns(), 0) / SECOND)
+                while self._errands:
+                    self._obey(self._errands.popleft())
+                self._catch_up()
                 if now_ns() >= pipeline.next_tick_ns:
                     self._fuse_put_off()
                 self.advanced_ns = now_ns()
                 pipeline.tick(self.advanced_ns)
+            self._fuse_put_off()
         finally:
             pipeline.finish(now_ns())
+
+    def _catch_up(self) -> None:
+        until_ns = now_ns() + SNAPSHOT_PERIOD_NS  # late is better than silent
+        while self._backlog and (began_ns := now_ns()) < until_ns:
+            with self._arrival:
+                sensor, observation = self._backlog.take()
+            self._fuse(sensor, observation)
+            with self._arrival:
+                self._backlog.charge(sensor, now_ns() - began_ns)
 
     def _fuse(self, sensor: str, observation: Observation) -> None:
         """Fusion shares the thermal engine's core and the GIL, so other engines' frames wait for its frame."""

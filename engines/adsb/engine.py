@@ -27,7 +27,7 @@ _WINDOW_NS = 2 * SECOND
 _COUNTERS = (
     "messages messages_corrected frames_bad replies_unmatched frames_unsupported records_unreadable positions "
     "positions_rejected positions_repeated positions_unresolved position_jumps velocities_rejected altitudes_doubted "
-    "messages_unconfirmed shared_addresses own_reports_hidden reports_out_of_range aircraft_dropped"
+    "messages_unconfirmed shared_addresses own_reports_hidden reports_out_of_range reports_put_off aircraft_dropped"
 )
 
 
@@ -61,7 +61,7 @@ class AdsbEngine(Engine):
                 t_ns=sample.t_ns, state="blind", reason=stuck, counters=dict(self._counters)
             )
         frames = self._hear_iq(sample) if is_iq else self._hear_feed(sample)
-        reports, withdrawn = self._traffic.reports()
+        reports, withdrawn = self._traffic.reports(sample.t_ns)
         if sample.t_ns - self._window[0] >= _WINDOW_NS:
             self._close_window(sample.t_ns, *self._window)
         counters: dict[str, float] = {

@@ -16,16 +16,19 @@ from airwatch.engines.adsb.shadows import Shadows
 
 MAX_AIRCRAFT = 2000
 LIFE_NS = 60 * SECOND
+MAX_REPORTS_PS = 500  # each costs fusion a few filter updates
 
 _OWNSHIP_LIFE_NS = 60 * SECOND  # as a reference for zones, it may be kilometres out
 _POSITION_WAIT_NS = 2 * SECOND
+_UNPLACED_RANGE_M = 30_000.0
 
 
 class Traffic:
     def __init__(self, own_address: str, counters: Counter[str]) -> None:
         self._counters, self._shadows = counters, Shadows(own_address)
         self._aircraft: dict[str, Aircraft] = {}
-        self._heard: dict[str, Aircraft] = {}  # since the last reports
+        self._heard: dict[str, tuple[Aircraft, int]] = {}  # and since when they have gone unreported
+        self._allowance, self._allowed_t_ns = float(MAX_REPORTS_PS), 0
         self._own: OwnshipState | None = None
         self._around = Surroundings()
         self._receiver_t_ns = self._swept_t_ns = 0
@@ -56,7 +59,7 @@ class Traffic:
             return None
         if (aircraft := self._find(t_ns, message, clean)) is None:
             return None
-        self._heard[aircraft.address] = aircraft
+        self._heard[aircraft.address] = aircraft, self._heard.get(aircraft.address, (aircraft, t_ns))[1]
         aircraft.hear(t_ns, message, message.link, clean, self._counters)
         if message.cpr_odd is None and message.lat_deg is None:
             return None
@@ -68,10 +71,10 @@ class Traffic:
             self._around = Surroundings(region=sighting.place)
         return sighting
 
-    def reports(self) -> tuple[list[AdsbReport], list[tuple[str, int]]]:
+    def reports(self, t_ns: int) -> tuple[list[AdsbReport], list[tuple[str, int]]]:
         """Those heard since the last call, and those that should never have been reported."""
         reports, withdrawn = [], []
-        for aircraft in self._heard.values():
+        for aircraft in self._due(t_ns):
             for number, emitter in aircraft.emitters.items():
                 if self._is_not_traffic(aircraft, emitter):
                     if emitter.reported:
@@ -80,7 +83,6 @@ class Traffic:
                 elif emitter.position or emitter.reported or self._stands_without_position(aircraft):
                     emitter.reported = True
                     reports.append(aircraft.report(emitter))
-        self._heard = {}
         return reports, withdrawn
 
     def expire(self, t_ns: int) -> None:
@@ -88,6 +90,25 @@ class Traffic:
         self._aircraft = {key: a for key, a in self._aircraft.items() if t_ns - a.t_ns <= LIFE_NS}
         for aircraft in self._aircraft.values():
             aircraft.expire(t_ns)
+
+    def _due(self, t_ns: int) -> list[Aircraft]:
+        """All that were heard. In a crowd, each waits in proportion to its range, and its news accumulates."""
+        earned = MAX_REPORTS_PS * abs(t_ns - self._allowed_t_ns) / SECOND
+        self._allowance, self._allowed_t_ns = min(self._allowance + earned, MAX_REPORTS_PS), t_ns
+        due = list(self._heard.values())
+
+        def patience(heard: tuple[Aircraft, int]) -> float:
+            return self._range_m(heard[0], _UNPLACED_RANGE_M) / (abs(t_ns - heard[1]) + SECOND / 4)
+
+        if len(due) > self._allowance:
+            due = heapq.nsmallest(int(self._allowance), due, key=patience)
+            self._counters["reports_put_off"] += len(self._heard) - len(due)
+        self._allowance -= len(due)
+        return [self._heard.pop(aircraft.address)[0] for aircraft, _ in due]
+
+    def _range_m(self, aircraft: Aircraft, otherwise_m: float) -> float:
+        receiver, place = self._around.receiver, aircraft.rough_place
+        return range_m(receiver, place) if receiver and place else otherwise_m
 
     def _find(self, t_ns: int, message: Decoded, clean: bool) -> Aircraft | None:
         address = message.address
@@ -107,15 +128,9 @@ class Traffic:
 
     def _make_room(self) -> None:
         """Drop a tenth: the farthest, or without own position, those heard least."""
-        receiver = self._around.receiver
 
         def remoteness(aircraft: Aircraft) -> tuple[float, int, int]:
-            place = aircraft.rough_place
-            return (
-                range_m(receiver, place) if receiver and place else math.inf,
-                -aircraft.messages,
-                aircraft.t_ns,
-            )
+            return self._range_m(aircraft, math.inf), -aircraft.messages, aircraft.t_ns
 
         for aircraft in heapq.nlargest(MAX_AIRCRAFT // 10, self._aircraft.values(), key=remoteness):
             del self._aircraft[aircraft.address]

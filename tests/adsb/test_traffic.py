@@ -1,6 +1,7 @@
 """Per-aircraft state, and the table that holds it."""
 
 import random
+from collections import Counter
 
 import msgspec
 import numpy as np
@@ -16,7 +17,7 @@ from airwatch.core.observations.base import Cue
 from airwatch.core.samples import Sample
 from airwatch.core.settings.adsb import AdsbSettings
 from airwatch.engines.adsb.engine import AdsbEngine
-from airwatch.engines.adsb.traffic import MAX_AIRCRAFT
+from airwatch.engines.adsb.traffic import MAX_AIRCRAFT, MAX_REPORTS_PS
 from airwatch.lab.offline import observe_file
 from airwatch.sim import radio, squitters
 from support import real_data
@@ -156,7 +157,24 @@ def test_a_flood_stays_bounded_and_keeps_the_nearest():
     assert (receiver.last.state, receiver.counters["aircraft_dropped"] >= 8000) == ("degraded", True)
     nearest = sorted(range(10_000), key=distances_m.__getitem__)[:1500]
     receiver.hear(2.5, *(squitters.all_call_reply(n + 1, radar_code=5) for n in nearest))
-    assert sum(report.position is not None for report in receiver.last.reports) == 1500
+    reports = list(receiver.last.reports)
+    for t_s in range(3, 8):
+        receiver.hear(t_s)
+        reports += receiver.last.reports
+    assert {f"{n + 1:06X}" for n in nearest} <= {report.address for report in reports if report.position}
+
+
+def test_in_a_crowd_near_aircraft_are_reported_at_once_and_far_ones_in_turn():
+    receiver = Receiver(ownship(*HOME))
+    flights = [Flight(n + 1, offset_geodetic(*HOME, 1000 + 200 * n, 0)) for n in range(600)]
+    reported = Counter()
+    for step in range(24):
+        receiver.hear(step / 4, *(flight.position(step / 4, step % 2) for flight in flights))
+        if step >= 8:
+            assert len(receiver.last.reports) <= MAX_REPORTS_PS / 4 + 1
+            reported.update(int(report.address, 16) for report in receiver.last.reports)
+    assert all(reported[n] == 16 for n in range(1, 21))
+    assert len(reported) == 600
 
 
 @given(st.lists(st.tuples(st.floats(-1, 70), st.integers(-1, 7), st.integers(0, 2**56 - 1)), max_size=30))
