@@ -15,6 +15,7 @@ _VIDEO_PRIOR, _RAW_PRIOR = -1.9, -0.8  # compression holds a grain of noise over
 _VERDICT_WEIGHT = 0.5
 # The network is too sure of what it has not met, and salience does not depend on what it has met.
 _SALIENCE_WEIGHT, _USUAL_SALIENCE, _SALIENCE_RANGE = 2.6, 8.0, (1.8, 20.0)
+_COMPACT_PX, _SIZE_POWER = 18.0, 1.5
 _MOVING_WEIGHT = 4.4
 _MOVING_JITTERS = (3.0, 13.0)  # its travel over its jitter, from no weight to all of it
 _TRAVEL_S, _LEAST_JITTER_PX, _MOVING_HITS = 1.5, 0.3, 4
@@ -25,7 +26,10 @@ _NOISE_DOUBT, _RECURRING_WEIGHT, _RECURRING_HITS = -1.8, 2.8, 4
 def standing_logit(trail: Trail, raw: bool) -> float:
     """What the trail is worth if it holds still."""
     seen, (least, most) = trail.candidate, _SALIENCE_RANGE
-    striking = _SALIENCE_WEIGHT * math.log(min(max(seen.salience, least), most) / _USUAL_SALIENCE)
+    salience = seen.salience
+    if trail.evidence > 0:  # a large aircraft's own wings and rotors are the clutter around its hot point
+        salience *= max(seen.w / _COMPACT_PX, seen.h / _COMPACT_PX, 1) ** _SIZE_POWER
+    striking = _SALIENCE_WEIGHT * math.log(min(max(salience, least), most) / _USUAL_SALIENCE)
     if seen.in_noise:  # then it is doubted as noise, and noise does not come back
         striking = max(
             striking, _NOISE_DOUBT + _RECURRING_WEIGHT * min((trail.hits - 1) / _RECURRING_HITS, 1)
