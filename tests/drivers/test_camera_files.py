@@ -34,7 +34,8 @@ def write_with_av(path, codec, pixel_format, times_ms=(0, 40)):
     av = pytest.importorskip("av")
     with av.open(str(path), "w") as file:
         stream = file.add_stream(codec, 1000)
-        stream.width, stream.height, stream.pix_fmt = 64, 48, pixel_format
+        coder = stream.codec_context
+        coder.width, coder.height, coder.pix_fmt = 64, 48, pixel_format
         for t_ms, counts in zip(times_ms, COUNTS, strict=False):
             frame = av.VideoFrame.from_ndarray(counts, format="gray16le").reformat(format=pixel_format)
             frame.pts = t_ms
