@@ -20,6 +20,5 @@ def kernel(function: _Function) -> _Function:
     """Compile with numba: cached on disk, and free of the GIL so that other sensors keep running."""
     import numba  # 0.3 s, which only the users of kernels should pay
 
-    return cast(
-        _Function, numba.njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
-    )
+    jit = numba.njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy", no_cfunc_wrapper=True)
+    return cast(_Function, jit(function))
