@@ -9,12 +9,14 @@ from msgspec.structs import replace
 
 from airwatch.core.arrays import Array
 from airwatch.core.camera import Camera
-from airwatch.core.geometry import rotation_from_euler
+from airwatch.core.geometry import as_vector, rotation_from_euler
 from airwatch.engines.smoke.tiles import CELLS, LOOK_SHARE, TILE_PX
 from airwatch.lab.progress import progress
+from airwatch.lab.smoke.canvas import COLUMNS, ROWS, SIZE, blend, cut, pyramid
+from airwatch.lab.smoke.decoys import add_thing, make_scene
 from airwatch.lab.smoke.labelled import Labelled
-from airwatch.lab.smoke.scenes import COLUMNS, ROWS, SIZE, Scene, Scenes, blend, cut, pyramid
-from airwatch.sim.plume import Layer, Smoke, composite, plume_layer, random_smoke
+from airwatch.lab.smoke.scenes import Scene, Scenes
+from airwatch.sim.plume import COLOURS, Layer, Smoke, composite, plume_layer, random_smoke
 
 # The planes of a tile's truth, each from 0 to 255.
 OPACITY, SMOKE_KNOWN, ORIGIN, ORIGIN_KNOWN = range(4)
@@ -69,7 +71,7 @@ def _real(scenes: Scenes, picture: Labelled, levels: list[Array], truth: list[Ar
 
 def _rendered(scenes: Scenes) -> tuple[Array, Array]:
     smoky = scenes.chance(_SMOKE_SHARE)
-    scene, zeros = scenes.make(decoy=not smoky and scenes.chance(0.75)), np.zeros(SIZE, np.float32)
+    scene, zeros = make_scene(scenes, decoy=not smoky and scenes.chance(0.85)), np.zeros(SIZE, np.float32)
     image, opacity, origin = scene.image.copy(), zeros, zeros
     known: Array = zeros + 1
     if scene.sky[: TILE_PX // 2].min() > 0.5 and scenes.chance(0.25):
@@ -86,21 +88,22 @@ def _rendered(scenes: Scenes) -> tuple[Array, Array]:
         shows = cv2.blur(change, (5, 5)) >= _PLAIN_GREYS
         clutter = cv2.meanStdDev(clear, mask=(opacity > 0.02).astype(np.uint8))[1].mean()
         plain = (
-            np.count_nonzero((change > 2 * _PLAIN_GREYS + clutter) & (opacity > 0.25)) > 20 + 1.5 * length_px
+            np.count_nonzero((change > 2 * _PLAIN_GREYS + 0.7 * clutter) & (opacity > 0.25))
+            > 20 + 1.5 * length_px
         )
         known, origin_known = (opacity < 0.04) | (shows & plain), bool(plain)
         if length_px > 40 and scenes.chance(0.3):  # the grenade or the fire, and whatever stands in the way
             colour = scenes.pick([(30, 30, 30), (40, 130, 255), (150, 220, 255)])
             cv2.circle(image, (int(x), int(y)), int(scenes.between(1, 3)), colour, -1, cv2.LINE_AA)
             for _ in range(scenes.rng.integers(3)):
-                before, image = image, scenes.add_thing(image, scene.sky)
+                before, image = image, add_thing(scenes, image, scene.sky)
                 known = known & ((opacity < 0.04) | (image == before).all(axis=2))
     return scenes.photograph(image), _cells(opacity, known, origin, zeros + origin_known)
 
 
 def _far(scenes: Scenes) -> tuple[Array, Array]:
     """As the search meets distant plumes: a few pixels long, in sharp clutter, and cut by the tile's edge."""
-    quarters = [scenes.make(decoy=False, things=False) for _ in range(2)]
+    quarters = [make_scene(scenes, decoy=False, things=False) for _ in range(2)]
     image, sky = (
         (
             cv2.resize(np.vstack([np.hstack([a, b]), np.hstack([b[:, ::-1], a[:, ::-1]])]), SIZE)
@@ -111,7 +114,7 @@ def _far(scenes: Scenes) -> tuple[Array, Array]:
     )
     scene, opacity, known = Scene(image, sky), np.zeros(SIZE, np.float32), np.ones(SIZE, np.float32)
     for _ in range(scenes.rng.integers(1, 5)):
-        smoke = random_smoke(scenes.rng)
+        smoke = _grenade(scenes)
         if layer := _place(scenes, scene, smoke, scenes.between(12, 50), close=False):
             clear, added = image.copy(), _whole(layer)[..., 1]
             composite(image, layer, smoke.colour_bgr, scenes.rng.uniform(0, 0.35), 0.0)
@@ -120,9 +123,18 @@ def _far(scenes: Scenes) -> tuple[Array, Array]:
     return image, _cells(opacity, known, 0 * known, 0 * known)
 
 
+def _grenade(scenes: Scenes) -> Smoke:
+    """More often than chance, of a colour that grass and shadow have too."""
+    smoke = random_smoke(scenes.rng)
+    if not scenes.chance(0.15):
+        return smoke
+    dye = COLOURS[scenes.pick(["green", "green", "blue", "yellow"])]
+    return replace(smoke, colour_bgr=as_vector(np.clip(scenes.rng.normal(dye, 0.07), 0.03, 1)))
+
+
 def _varied(scenes: Scenes) -> Smoke:
     """Beyond what grenades do, and as far as the thin grey smoke of a fire."""
-    rng, smoke = scenes.rng, random_smoke(scenes.rng)
+    rng, smoke = scenes.rng, _grenade(scenes)
     colour = np.array(smoke.colour_bgr)
     smoke = replace(
         smoke,

@@ -1,4 +1,4 @@
-"""Tiles without smoke: real pictures cut and turned, in other weather, with things that resemble smoke."""
+"""Tiles without smoke: real pictures cut and turned, in other seasons and weather."""
 
 import math
 from collections import defaultdict
@@ -15,11 +15,9 @@ from airwatch.drivers.images import read_frames, to_colour
 from airwatch.engines.smoke.tiles import TILE_PX
 from airwatch.lab.horizon.viewing import look, open_finder
 from airwatch.lab.imaging import clutter
+from airwatch.lab.smoke.canvas import COLUMNS, ROWS, SIZE, blend, cut, pyramid
 from airwatch.lab.visible.backgrounds import Backgrounds
 from airwatch.sim.textures import fractal, log_uniform
-
-SIZE = (TILE_PX, TILE_PX)
-ROWS, COLUMNS = np.mgrid[:TILE_PX, :TILE_PX].astype(np.float32)
 
 _Item = TypeVar("_Item")
 _MAX_SIDE_PX = 1600
@@ -36,30 +34,6 @@ class _Picture(NamedTuple):
     levels: list[Array]  # each half the one before; the fourth channel marks the sky
     has_sky: bool
     blobs: list[Array]  # for each level, rows of (x, y) where something stands out
-
-
-def pyramid(image: Array) -> list[Array]:
-    levels = [image]
-    while min(levels[-1].shape[:2]) > TILE_PX:
-        levels.append(cv2.resize(levels[-1], None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
-    return levels
-
-
-def cut(levels: list[Array], axes: Array, centre: Array) -> Array:
-    """The tile around `centre` whose pixels step by the columns of `axes` through the first level."""
-    level = int(np.clip(math.log2(abs(np.linalg.det(axes))) / 2 + 0.35, 0, len(levels) - 1))
-    to_source = np.column_stack([axes, centre - axes.sum(axis=1) * (TILE_PX - 1) / 2]) / 2**level
-    to_source[:, 2] -= 0.5
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    return cv2.warpAffine(levels[level], to_source, SIZE, flags=flags, borderMode=cv2.BORDER_REFLECT)
-
-
-def blend(under: Array, over: Array, cover: Array) -> Array:
-    """`over` is a tile or one colour."""
-    if over.ndim == 1:
-        over = cv2.add(np.zeros_like(under), np.maximum(over, 0).astype(float))
-    weight = np.asarray(cover, np.float32)
-    return cv2.blendLinear(over, under, weight, 1 - weight)
 
 
 def _plausible_sky(image: Array, found: Array) -> Array:
@@ -109,12 +83,12 @@ class Scenes:
         self._ends = np.cumsum(weights / weights.sum())
         self._fields = [fractal((256, 256), rng, 64, 1, rng.uniform(0.4, 0.8)) for _ in range(40)]
         self._skies = [np.full((*SIZE, 3), 200, np.uint8)]
-        self._lands = list(self._skies)
+        self.lands = list(self._skies)
         self.clouds = [self.field()]  # the brightness of real clouds, with unit spread
         for _ in range(int(6000 * variety)):
             image, sky = self.crop()
             if sky.mean() < 0.1:
-                self._lands.append(image)
+                self.lands.append(image)
             elif sky.min() > 0.5:
                 self._skies.append(image)
                 red = image[..., 2].astype(np.float32)
@@ -163,73 +137,6 @@ class Scenes:
         tile = cut(levels, axes, centre)
         return Scene(cv2.cvtColor(tile, cv2.COLOR_BGRA2BGR), tile[..., 3] * np.float32(1 / 255))
 
-    def make(self, decoy: bool, things: bool = True) -> Scene:
-        """A decoy has something in its middle, as has every tile of a close look."""
-        if decoy and self.chance(0.5):
-            (image, sky), decoy = self.crop(on_blob=True), False
-        else:
-            image, sky = (
-                self._ridges() if self.chance(0.18) else self._ground() if self.chance(0.6) else self.crop()
-            )
-        if self.chance(0.25):
-            image = blend(self._recoloured(image), image, sky)
-        if self.chance(0.2):
-            image = blend(self._snowed(image), image, sky)
-        if things and self.chance(0.4):
-            for _ in range(int(self.between(1, 9))):
-                image = self.add_thing(image, sky)
-        if decoy or self.chance(0.15):
-            add = self._add_clearing if self.chance(0.55) else self.add_thing
-            image = add(image, sky, decoy)
-        if things and self.chance(0.3):  # a close look magnifies, and then everything is as soft as smoke
-            image = cv2.GaussianBlur(image, (0, 0), self.between(0.7, 2.2))
-        if self.chance(0.25):
-            cover = self.rng.uniform(0.1, 0.6) * (1 - ROWS * (self.rng.random() / TILE_PX))
-            image = blend(image, self._air(), cover)
-        if self.chance(0.04):  # glare, or dirt on the lens
-            (x, y), radius = self.rng.uniform(0, TILE_PX, 2).tolist(), self.between(4, 50)
-            spot = np.exp(-((((COLUMNS - x) ** 2 + (ROWS - y) ** 2) / radius**2) ** self.between(1, 4)))
-            image = blend(image, self._air() * self.pick([0.3, 1.3, 1.3]), spot * self.rng.uniform(0.2, 1))
-        return Scene(image, sky)
-
-    def add_thing(self, image: Array, sky: Array, central: bool = False) -> Array:
-        """A roof, a field, a road or a row of trees. Unlike smoke, it has an outline all round."""
-        rng, outline = self.rng, np.zeros(SIZE, np.uint8)
-        centre, size = self._spot(central)
-        turn_rad = rng.normal(0, 0.3) if self.chance(0.6) else rng.uniform(0, math.tau)
-        along = np.array([math.cos(turn_rad), math.sin(turn_rad)])
-        across, kind = np.array([-along[1], along[0]]) * self.between(0.15, 1), rng.random()
-        if kind < 0.45:
-            corners = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) + rng.normal(
-                0, self.between(0.05, 0.5), (4, 2)
-            )
-            points = centre + size / 2 * corners @ [along, across]
-            cv2.fillPoly(outline, [(16 * points).astype(np.int32)], 255, cv2.LINE_AA, 4)
-        elif kind < 0.65:
-            steps = np.linspace(-1, 1, 12)[:, None]
-            middle = centre + 1.5 * size * (steps * along + steps**2 * across * rng.normal())
-            half = across * size * self.between(0.03, 0.2) * (1 + steps * rng.uniform(-1, 1))
-            points = np.r_[middle + half, (middle - half)[::-1]]
-            cv2.fillPoly(outline, [(16 * points).astype(np.int32)], 255, cv2.LINE_AA, 4)
-        else:
-            for step in rng.uniform(-0.6, 0.6, rng.integers(1, 25)):
-                x, y = centre + size * (step * along + 0.15 * rng.normal() * across)
-                cv2.circle(
-                    outline, (int(x), int(y)), int(size * self.between(0.03, 0.14)) + 1, 255, -1, cv2.LINE_AA
-                )
-        if self.chance(0.45) or kind >= 0.65:
-            paint: Array = self.pick(self._lands)
-            if self.chance(0.5):
-                paint = cv2.convertScaleAbs(self._recoloured(paint), None, self.between(0.4, 1.7))
-        else:
-            paint = rng.uniform(0, 255, 3) if self.chance(0.5) else rng.uniform(0.1, 1.25) * self._air()
-        cover = cv2.GaussianBlur(outline, (3, 3), 0.5) * (1 - sky) * np.float32(1 / 255)
-        if self.chance(0.5):  # its shadow
-            image = blend(
-                image, np.zeros(3), 0.6 * np.roll(cover, (int(size / 12) + 1, rng.integers(-2, 3)), (0, 1))
-            )
-        return blend(image, paint, cover)
-
     def photograph(self, image: Array) -> Array:
         """Through a camera, which treats the smoke and its background alike."""
         rng = self.rng
@@ -250,65 +157,55 @@ class Scenes:
             image = np.asarray(cv2.imdecode(coded, cv2.IMREAD_COLOR))
         return image
 
-    def _spot(self, central: bool) -> tuple[Array, float]:
-        if central:
-            return self.rng.normal(TILE_PX / 2, 8, 2), self.between(14, 95)
-        return self.rng.uniform(0, TILE_PX, 2), self.between(3, 60)
-
-    def _add_clearing(self, image: Array, sky: Array, central: bool) -> Array:
-        """Bare soil, rock, water or old snow: ragged like smoke, but opaque up to its edge."""
-        rng, (centre, size) = self.rng, self._spot(central)
-        x, y = COLUMNS - float(centre[0]), ROWS - float(centre[1])
-        inside = 1 - np.hypot(x, (y + x * rng.normal(0, 0.4)) * self.between(0.7, 4)) / (0.6 * size)
-        grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
-        grain = (grey - cv2.blur(grey, (15, 15)).astype(np.float32)) / np.float32(grey.std() + 2)
-        inside += self.field(size / 100) * self.between(0.1, 0.45) + grain * self.between(0.05, 0.6)
-        cover = np.clip(inside * size * self.between(0.15, 0.6), 0, 1) * (1 - sky)
-        tint = self.pick(
-            [(0.72, 0.9, 1), (0.72, 0.9, 1), (0.9, 0.96, 1), (1, 1, 1), (1, 0.9, 0.75), (0.4, 0.9, 0.8)]
-        )
-        land = self.pick(self._lands)
-        texture = (land - land.mean(axis=(0, 1), dtype=np.float32)) * self.between(0.25, 1.2)
-        colour = rng.normal(tint, 0.03) * rng.uniform(110, 245)
-        return blend(image, np.clip(texture + colour.astype(np.float32), 0, 255).astype(np.uint8), cover)
-
-    def _air(self) -> Array:
+    def air(self) -> Array:
         return np.asarray(
             self.rng.uniform(150, 235) * (1 + self.rng.uniform(-0.04, 0.15) * np.array([1, 0, -1]))
         )
 
-    def _ground(self) -> Scene:
+    def ground(self) -> Scene:
         for _ in range(5):
             scene = self.crop()
             if scene.sky.mean() < 0.2:
                 break
         return scene
 
-    def _ridges(self) -> Scene:
+    def ridges(self) -> Scene:
         """Hills behind hills, each hazier, some with mist at their feet."""
         rng, image, sky = self.rng, self.pick(self._skies), np.ones(SIZE, np.float32)
         level = rng.uniform(-0.1, 0.7) * TILE_PX
-        air = (image[max(int(level), 0)].mean(axis=0) + self._air()) / 2
+        air = (image[max(int(level), 0)].mean(axis=0) + self.air()) / 2
         for haze in np.sort(rng.uniform(0, 0.92, rng.integers(1, 5)))[::-1].tolist():
             relief = self.field(self.between(0.7, 3))[0] * self.between(0.3, 10) + COLUMNS[0] * rng.normal(
                 0, 0.08
             )
             below = ROWS - float(level) - relief
             mist = rng.uniform(0, 0.7) * np.clip(below / self.between(8, 60), 0, 1) * (haze > 0.3)
-            land = cv2.convertScaleAbs(self.pick(self._lands), None, rng.uniform(0.4, 1))
+            land = cv2.convertScaleAbs(self.pick(self.lands), None, rng.uniform(0.4, 1))
             cover = np.clip(below + 0.5, 0, 1)
             image = blend(image, blend(land, air, haze + (1 - haze) * mist), cover)
             sky, level = sky * (1 - cover), level + self.between(4, 40)
         return Scene(image, sky)
 
-    def _recoloured(self, image: Array) -> Array:
+    def recoloured(self, image: Array) -> Array:
         """Crops in flower and autumn woods: colour alone is not smoke."""
         hue, saturation, value = cv2.split(cv2.cvtColor(image, cv2.COLOR_BGR2HSV_FULL))
         hue += np.uint8(int(self.rng.normal(0, 45)) % 256)
         saturation = cv2.convertScaleAbs(saturation, None, self.between(0.4, 2.2))
         return cv2.cvtColor(cv2.merge([hue, saturation, value]), cv2.COLOR_HSV2BGR_FULL)
 
-    def _snowed(self, image: Array) -> Array:
+    def lush(self, image: Array) -> Array:
+        """Green grass and leaves, with shadows that only the blue sky lights."""
+        rng, grey = self.rng, cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
+        lit = rng.uniform(85, 170) * np.array([rng.uniform(0.35, 0.8), 1, rng.uniform(0.6, 1.02)])
+        shade = rng.uniform(15, 60) * np.array([rng.uniform(0.8, 1.6), 1, rng.uniform(0.55, 0.9)])
+        steps = grey.mean() + (grey.std() + 3) * (np.array([-1.5, 0.3, 4]) + rng.normal(0, 0.5))
+        ramps = zip(shade, lit, 0.6 * lit + 110, strict=True)
+        palette = np.column_stack([np.interp(np.arange(256), steps, ramp) for ramp in ramps])
+        graded = cv2.LUT(cv2.merge([grey] * 3), palette.astype(np.uint8)[None])
+        own = rng.uniform(0, 0.4)
+        return cv2.addWeighted(graded, 1 - own, image, own, 0)
+
+    def snowed(self, image: Array) -> Array:
         """Snow lies on what was bright, and woods stay dark."""
         rng, grey = self.rng, cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
         lie = (grey - np.float32(grey.mean())) / np.float32(grey.std() + 2)
