@@ -13,7 +13,7 @@ from airwatch.core.geometry import ned_from_body
 from airwatch.core.messages import OwnshipState
 from airwatch.core.observations.smoke import Plume
 
-UNSEEN_SHARE = 0.08  # of a plume's length: where it leaves the grenade, it is too thin to be outlined
+UNSEEN_SHARE = 0.02  # of a plume's length: where it leaves the grenade, it is too thin to be outlined
 
 _UNSTATED_TILT_SIGMA_RAD, _UNSTATED_YAW_SIGMA_RAD = math.radians(0.5), math.radians(2.0)
 _UNSTATED_POSITION_SIGMA_M = (5.0, 5.0, 8.0)

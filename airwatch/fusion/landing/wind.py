@@ -36,8 +36,8 @@ _AXES = np.array(
     ]
 )
 # Length over width, as the detector outlines rendered plumes from the side. Still air lets one billow.
-_SLENDERNESS, _SLENDERNESS_SIGMA = 3.7 - 1.3 * np.sin(_CLIMB_RAD), 0.16
-_END_ON = 1.45
+_SLENDERNESS, _SLENDERNESS_SIGMA = 4.25 - 1.4 * np.sin(_CLIMB_RAD), 0.16
+_END_ON = 1.17
 _SHAPE_SIGMA = 0.14  # of that ratio, from picture to picture
 
 
