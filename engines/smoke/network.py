@@ -30,6 +30,7 @@ from airwatch.engines.smoke.tiles import (
 _SEARCH_TILES = 22  # a picture is shrunk to this many, but by no more than:
 _MAX_SHRINK = 2.4
 _LEVEL_STEP = 2.5
+_TILES_AT_1080P = 24
 _GLANCES, _LOOKS = 8, 3  # a larger picture gets more
 _MIN_WINDOW_PX, _THIN_SHARE = 80, 0.7
 # Log odds:
@@ -54,7 +55,8 @@ class NetworkDetector:
         while min(halves[-1].shape[:2]) >= 2 * TILE_PX:
             halves.append(cv2.resize(halves[-1], None, fx=0.5, fy=0.5))
         maps = [self._search(halves, *grid) for grid in _grids(*image.shape[1::-1])]
-        more = max(maps[0].size / CELLS**2 / _SEARCH_TILES, 1) ** 0.7
+        tiles = maps[0].size // CELLS**2
+        more, least_score = max(tiles / _SEARCH_TILES, 1) ** 0.7, _least_score(self._min_score, tiles)
         candidates = sorted((c for odds in maps for c in _candidates(odds, image.shape)), reverse=True)
         chosen, unseen = _unlike(
             [_Candidate(0, box) for box in expected] + candidates, round(_GLANCES * more)
@@ -66,7 +68,7 @@ class NetworkDetector:
             region = self._look(halves, first)
             if region and looks and _framed_badly(first.box, region.box):
                 region, looks = self._look(halves, first._replace(box=region.box)), looks - 1
-            if region and region.score >= self._min_score:
+            if region and region.score >= least_score:
                 regions.append(region)
                 waiting = [c for c in waiting if share_inside(c.box, region.box) < 0.7]
         heat = np.maximum.reduce([cv2.resize(odds, maps[0].shape[::-1]) for odds in maps]) - _DOUBT
@@ -108,6 +110,12 @@ class NetworkDetector:
             return None
         odds = np.array((2 * region.score + candidate.odds) / 3 - _EVEN_ODDS)
         return region._replace(score=float(_probability(odds)))
+
+
+def _least_score(min_score: float, tiles: int) -> float:
+    """A larger picture holds more things that resemble smoke, and no more grenades."""
+    odds = min_score / (1 - min_score) * max(tiles / _TILES_AT_1080P, 1) ** 0.7
+    return odds / (1 + odds)
 
 
 def _window_px(box: Box) -> float:

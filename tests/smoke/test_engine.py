@@ -3,13 +3,18 @@ import math
 import cv2
 import numpy as np
 import pytest
+from msgspec.structs import asdict
 from smoke_scenes import HFOV_DEG, heath, with_plume
 
 from airwatch.core.observations.smoke import SmokeObservation
+from airwatch.core.settings.inference import InferenceSettings
 from airwatch.core.settings.smoke import SmokeSettings
 from airwatch.engines.smoke.engine import MAX_PLUMES
+from airwatch.engines.smoke.network import NetworkDetector
+from airwatch.fusion.landing.sightings import UNSEEN_SHARE
 from airwatch.lab.offline import observe_file
 from airwatch.lab.smoke.viewing import METHODS, look, open_engine
+from airwatch.sim.plume import random_smoke
 
 
 @pytest.fixture(scope="module")
@@ -17,20 +22,59 @@ def engines():
     return {method: open_engine(method) for method in METHODS}
 
 
-@pytest.mark.parametrize(
-    ("colour", "towards_deg"), [("orange", 90), ("white", 270), ("purple", 110), ("yellow", 250)]
+SWAPPED = pytest.mark.xfail(
+    strict=True, raises=AssertionError, reason="the ends of this small plume, yellow on heath, are swapped"
 )
-@pytest.mark.parametrize("range_m", [120, 350])
+
+
+@pytest.mark.parametrize(
+    ("colour", "towards_deg", "range_m"),
+    [
+        *((*plume, m) for plume in [("orange", 90), ("white", 270), ("purple", 110)] for m in (120, 350)),
+        ("yellow", 250, 120),
+        pytest.param("yellow", 250, 350, marks=SWAPPED),
+    ],
+)
 def test_the_network_finds_the_plume_and_its_origin(engines, colour, towards_deg, range_m):
     image, truth = with_plume(colour, range_m, towards_rad=math.radians(towards_deg))
     (plume,) = look(engines["network"], image, pitch_deg=-15).plumes
     length_px = math.dist(truth.origin_px, truth.tip_px)
-    if (colour, range_m) == ("yellow", 350) and plume.origin_confidence < 0.7:
-        pytest.xfail("the ends of this small plume, yellow on heath, are swapped, with little confidence")
     assert math.dist(plume.origin_px, truth.origin_px) < 4 + 0.08 * length_px
     assert math.dist(plume.tip_px, truth.tip_px) < 0.3 * length_px
     assert plume.origin_body == pytest.approx((1, 0, 0), abs=0.04)
     assert not plume.clipped
+
+
+def test_the_network_doubts_the_ends_that_it_swaps(engines):
+    image, truth = with_plume("yellow", 350, towards_rad=math.radians(250))
+    (plume,) = look(engines["network"], image, pitch_deg=-15).plumes
+    assert math.dist(plume.origin_px, truth.origin_px) < 10 or plume.origin_confidence < 0.7
+
+
+def test_fusion_allows_for_as_much_of_a_plume_as_the_network_leaves_out(engines):
+    shares = []
+    for seed in range(20):
+        smoke = asdict(random_smoke(np.random.default_rng(seed)))
+        del smoke["colour_bgr"]
+        image, truth = with_plume(**smoke)
+        plume = look(engines["network"], image, pitch_deg=-15).plumes[0]
+        unseen, seen = np.diff([truth.origin_px, plume.origin_px, plume.tip_px], axis=0)
+        shares.append(unseen @ seen / (seen @ seen))
+    assert np.median(shares) == pytest.approx(UNSEEN_SHARE, abs=0.025)
+
+
+def test_a_picture_larger_than_1080p_needs_a_plainer_plume(monkeypatch):
+    monkeypatch.setattr("airwatch.engines.smoke.network._CANDIDATE", math.inf)
+    image, truth = with_plume(range_m=250)
+
+    def scores(width, height, min_score):
+        padded = cv2.copyMakeBorder(image, 0, height - 320, 0, width - 480, cv2.BORDER_REPLICATE)
+        regions, _, _ = NetworkDetector(None, InferenceSettings(), min_score).find(padded, [truth.box])
+        return [region.score for region in regions]
+
+    (score,) = scores(1920, 1080, 0.5)
+    assert scores(3384, 2704, 0.5) == scores(1920, 1080, score - 0.001) == [score]
+    assert not scores(3384, 2704, score - 0.001)
 
 
 def test_the_forest_finds_a_near_plume(engines):
