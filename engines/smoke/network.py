@@ -114,7 +114,7 @@ class NetworkDetector:
 
 def _least_score(min_score: float, tiles: int) -> float:
     """A larger picture holds more things that resemble smoke, and no more grenades."""
-    odds = min_score / (1 - min_score) * max(tiles / _TILES_AT_1080P, 1) ** 0.7
+    odds = min_score / (1 - min_score) * math.pow(max(tiles / _TILES_AT_1080P, 1), 0.7)
     return odds / (1 + odds)
 
 
