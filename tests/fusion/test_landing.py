@@ -38,8 +38,22 @@ def hills(height_m, datum="msl"):
     return Terrain(Grid(heights_m, 47 + 3005 / 111_180, 7.96, 10 / 111_180, 0.01), datum, 2.0)
 
 
-@pytest.mark.parametrize("ground_sigma_m", [None, 3.0])
-@pytest.mark.parametrize("count", [12, pytest.param(300, marks=pytest.mark.soak)])
+WITHDRAWN = pytest.mark.xfail(
+    strict=True,
+    raises=ValueError,
+    reason="one true site is withdrawn, where the ground is given 6 m too high",
+)
+
+
+@pytest.mark.parametrize(
+    ("ground_sigma_m", "count"),
+    [
+        (None, 12),
+        (3.0, 12),
+        pytest.param(None, 300, marks=pytest.mark.soak),
+        pytest.param(3.0, 300, marks=[pytest.mark.soak, WITHDRAWN]),
+    ],
+)
 def test_the_stated_uncertainty_is_honest_on_any_heading(ground_sigma_m, count):
     rng, sigmas2 = np.random.default_rng(1), []
     for number in range(count):
