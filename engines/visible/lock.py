@@ -28,6 +28,7 @@ from airwatch.engines.visible.contrast import ColourPyramid
 from airwatch.engines.visible.crops import REACH_PX, fitting_scale
 from airwatch.engines.visible.filter import place_variance
 from airwatch.engines.visible.identity import Identity, Rivals
+from airwatch.engines.visible.looming import Looming
 from airwatch.engines.visible.ranging import measure_range
 from airwatch.engines.visible.verifier import BATCH
 
@@ -112,6 +113,7 @@ class LeaderLock:
         self._leader: Identity | None = None
         self._claim: _Claim | None = None
         self._template: Template | None = None
+        self._looming = Looming()
         self._detected_ns = self._measured_ns = 0
         self._steady_rad = math.inf
 
@@ -271,7 +273,8 @@ class LeaderLock:
         if not whole:
             return self._sighting(t_ns, seen, None)
         self._template = Template(pyramid, seen)
-        return self._sighting(t_ns, seen, measure_range(seen, cue.width_m, self._camera))
+        steadied = seen._replace(width_px=self._looming.width_px(t_ns, pyramid, seen))
+        return self._sighting(t_ns, seen, measure_range(steadied, cue.width_m, self._camera))
 
     def _track(self, t_ns: int, candidates: list[Candidate], pyramid: ColourPyramid) -> Candidate | None:
         if (
