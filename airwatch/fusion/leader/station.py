@@ -13,13 +13,13 @@ from airwatch.fusion.leader.estimator import Estimate
 _TOW_BAR = 2.0  # in level distances from the leader
 _LONGEST_STEP_S = 0.5
 _SMOOTHING_S = 0.3  # acceleration becomes tilt, so its noise would shake the camera
-_STEADYING_S, _WANDER_MPS, _WANDER_MPS2 = 1.5, 0.8, 2.0
+_STEADYING_S, _WANDER_MPS, _WANDER_MPS2 = 1.5, 0.4, 1.0
 _LEASH_M = 3.0  # the set point is never further from own-ship, which bounds the speed of joining
 _WIDEST_TURN_RAD = math.radians(25)  # round the leader, so that the straight way to it stays clear
 _BRAKING_MPS2 = 2.0
 _RETREAT_PS = 1.0
 _LEVELLING_PS = 1.0
-_HEADWAY_S, _MOST_HEADWAY_M = 1.1, 4.6
+_HEADWAY_S, _MOST_HEADWAY_M = 0.95, 4.4
 _YIELDING_MPS = 0.4  # the headway must not shrink during the very braking that it is for
 _CLEAR_SIGMAS = 2.0
 
