@@ -26,11 +26,11 @@ def body_colour(pyramid: ColourPyramid, seen: Candidate) -> Floats:
 
 class Paint:
     def __init__(self, colour: Floats) -> None:
-        self._colour = colour
+        self.colour = colour
 
     def distance(self, colour: Floats) -> float:
         """In standard deviations, squared."""
-        error, grey = colour - self._colour, (colour.sum() + self._colour.sum()) / 6
+        error, grey = colour - self.colour, (colour.sum() + self.colour.sum()) / 6
         shade = error.sum() / 3
         return float(
             (shade / (_SHADE_GREYS + _SHADE_SHARE * grey)) ** 2
@@ -38,7 +38,7 @@ class Paint:
         )
 
     def learn(self, colour: Floats) -> None:
-        self._colour = self._colour + _MEMORY * (colour - self._colour)
+        self.colour = self.colour + _MEMORY * (colour - self.colour)
 
 
 class Template:
@@ -54,13 +54,17 @@ class Template:
     def find(
         self, pyramid: ColourPyramid, near: complex, within_px: float, least: float = _LIKENESS
     ) -> Candidate | None:
+        likeness, place = self.match(pyramid, near, within_px)
+        if likeness < least or self._picture.std(axis=(0, 1)).max() < 1:  # flat matches anything
+            return None
+        return self._seen._replace(x=place.real, y=place.imag, width_sigma=0.2)
+
+    def match(self, pyramid: ColourPyramid, near: complex, within_px: float) -> tuple[float, complex]:
+        """The best correlation, and where it is."""
         reach = min(math.ceil(within_px / self._scale), _MAX_REACH_PX)
         region = cut(pyramid, near, self._scale, tuple(side + 2 * reach for side in self._size))
         _, likeness, _, best = cv2.minMaxLoc(cv2.matchTemplate(region, self._picture, cv2.TM_CCOEFF_NORMED))
-        if likeness < least or self._picture.std(axis=(0, 1)).max() < 1:  # flat matches anything
-            return None
-        place = near + (complex(*best) - complex(reach, reach)) * self._scale
-        return self._seen._replace(x=place.real, y=place.imag, width_sigma=0.2)
+        return likeness, near + (complex(*best) - complex(reach, reach)) * self._scale
 
 
 def cut(pyramid: ColourPyramid, centre: complex, scale: float, size: tuple[int, ...]) -> Array:

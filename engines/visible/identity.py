@@ -17,8 +17,10 @@ _ELSEWHERE = 36.0
 _JOLT_WIDTHS = 0.5  # when a gimbal swings against the airframe, its angles are this far out for a frame
 _OTHER_KIND = 14.0
 _CLEAR_WIN = 4.0
+_LIKE_WIDTHS = math.log(1.7)
 _RIVAL_LOGIT = 2.5
 _RIVAL_MEMORY_S = 1.2
+_SURELY_BESIDE, _WELL_KNOWN_HITS = 4, 12
 _BIRD = CLASSES.index("bird")
 
 
@@ -32,6 +34,7 @@ class Identity:
             float(first.class_shares[_BIRD]),
         )
         self.hits, self._last = 1, first
+        self.beside = 0  # frames in which the leader was seen too, so that this is no echo of it
 
     @property
     def expected(self) -> Candidate:
@@ -43,6 +46,12 @@ class Identity:
         size = self.filter.size_distance(seen)
         looks = self._paint.distance(colour) + _OTHER_KIND * (seen.class_shares[_BIRD] - self._bird) ** 2
         return size + looks if size < _SIZE_GATE and looks < _PAINT_GATE else math.inf
+
+    def resembles(self, other: "Identity") -> bool:
+        looks = self._paint.distance(other._paint.colour) + _OTHER_KIND * (other._bird - self._bird) ** 2
+        return (
+            looks < _PAINT_GATE and abs(math.log(self.filter.width_px / other.filter.width_px)) < _LIKE_WIDTHS
+        )
 
     def cost(self, seen: Candidate, colour: Floats) -> float:
         distance = self.filter.distance(seen)
@@ -62,6 +71,9 @@ class Identity:
         if colour is not None:
             self._paint.learn(colour)
             self._bird += max(1 / self.hits, 0.05) * (seen.class_shares[_BIRD] - self._bird)
+
+    def painted_as(self, colour: Floats) -> bool:
+        return self._paint.distance(colour) < _PAINT_GATE
 
     def touches(self, seen: Candidate) -> bool:
         offset, width_px = complex(seen.x, seen.y) - self.filter.place, self.filter.width_px
@@ -94,6 +106,27 @@ class Rivals:
     def overlap(self, seen: Candidate) -> bool:
         return any(rival.touches(seen) for rival in self._established)
 
+    def take_double(
+        self, leader: Identity, candidates: list[Candidate], colours: list[Floats]
+    ) -> tuple[Identity, Candidate] | None:
+        """The rival that is like the leader and has merged with it, and their one sighting. It is then forgotten."""
+        for rival in self._known:
+            if rival.beside >= _SURELY_BESIDE and rival.resembles(leader):
+                for seen, colour in zip(candidates, colours, strict=True):
+                    if _merged(leader, rival, candidates, seen, colour):
+                        self._known.remove(rival)
+                        return rival, seen
+        return None
+
+    def give_back(self, double: Identity) -> None:
+        self._known.append(double)
+
+    def bar(self, seen: Candidate, colour: Floats) -> None:
+        """It must not become the leader, for as long as it can be followed."""
+        rival = Identity(seen, colour)
+        rival.hits, rival.beside = _WELL_KNOWN_HITS, _SURELY_BESIDE
+        self._known.append(rival)
+
     def contest(
         self, leader: Identity, candidates: list[Candidate], colours: list[Floats], least_logit: float
     ) -> int | None:
@@ -106,8 +139,9 @@ class Rivals:
         for chosen in sorted(range(len(costs)), key=costs.__getitem__):
             if not math.isfinite(costs[chosen]):
                 break
-            merged = any(_merged(leader, rival, candidates, *pairs[chosen]) for rival in self._established)
-            if not merged and not any(_claims(rival, costs, chosen) for rival in theirs):
+            if any(_merged(leader, rival, candidates, *pairs[chosen]) for rival in self._established):
+                break  # the leader is in there, so whatever else fits is not it
+            if not any(_claims(rival, costs, chosen) for rival in theirs):
                 return chosen
         return None
 
@@ -141,6 +175,7 @@ class Rivals:
                 )
                 if chosen is not None or not doubt:
                     rival.see(seen, colour)
+                    rival.beside += chosen is not None
         # Only what is seen beside the leader, or where it cannot have got to, is surely not the leader.
         for k in sorted(free):
             seen = candidates[k]
@@ -156,13 +191,18 @@ class Rivals:
 def _merged(
     own: Identity, other: Identity, candidates: list[Candidate], seen: Candidate, colour: Floats
 ) -> bool:
-    """Whether one sighting stands for both. Its place lies between them, so only its looks could say whose it is."""
+    """Whether one sighting stands for both. Its place lies between them, so only its looks could say whose it is.
+
+    Between doubles even those mislead: the pair is wider than either, and has the sky's colour at its centre.
+    """
     if not (own.touches(seen) and other.touches(seen)):
         return False
     alone = not any(
         c is not seen and c.logit > _RIVAL_LOGIT and (own.touches(c) or other.touches(c)) for c in candidates
     )
-    return alone and other.unlikeness(seen, colour) < own.unlikeness(seen, colour) + 2 * _CLEAR_WIN
+    return alone and (
+        own.resembles(other) or other.unlikeness(seen, colour) < own.unlikeness(seen, colour) + 2 * _CLEAR_WIN
+    )
 
 
 def _claims(rival: list[float], leader: list[float], chosen: int) -> bool:

@@ -30,6 +30,7 @@ from airwatch.engines.visible.filter import place_variance
 from airwatch.engines.visible.identity import Identity, Rivals
 from airwatch.engines.visible.looming import Looming
 from airwatch.engines.visible.ranging import measure_range
+from airwatch.engines.visible.tangle import Tangle
 from airwatch.engines.visible.verifier import BATCH
 
 Event = Literal["found", "confirmed", "tracked", "missed", "timed_out"]
@@ -113,6 +114,7 @@ class LeaderLock:
         self._leader: Identity | None = None
         self._claim: _Claim | None = None
         self._template: Template | None = None
+        self._tangle: Tangle | None = None
         self._looming = Looming()
         self._detected_ns = self._measured_ns = 0
         self._steady_rad = math.inf
@@ -126,6 +128,7 @@ class LeaderLock:
         """Where the leader and the flyers around it should be, for a close look that needs no detection."""
         followed = self._claim.identity if self._claim else self._leader
         guesses = [followed.expected] if followed and self.state != "lost" else []
+        guesses = self._tangle.expected if self._tangle else guesses
         return [guess for guess in guesses + self.rivals.expected if math.isfinite(guess.x + guess.y)]
 
     def predict(
@@ -144,6 +147,8 @@ class LeaderLock:
             if identity:
                 identity.filter.predict(motion, dt_s, jolt_px)
         self.rivals.predict(motion, dt_s, jolt_px)
+        if self._tangle:
+            self._tangle.predict(motion, dt_s, jolt_px)
         self._cued = self._cued_region(t_ns, cue, attitude)
         followed = self._claim.identity if self._claim else self._leader
         if self._cued and self.state in ("search", "lost"):
@@ -163,7 +168,18 @@ class LeaderLock:
         if self._out_of_time(t_ns):
             self._fire("timed_out")
         colours = [body_colour(pyramid, seen) for seen in candidates]
-        if self.state in ("search", "lost", "confirm"):
+        if self._leader and not self._tangle and self.state in ("detect", "track", "coast"):
+            found = self.rivals.take_double(self._leader, candidates, colours)
+            self._tangle = found and Tangle(self._leader, *found, self._template)
+        if tangle := self._tangle:
+            chosen = self._untangle(tangle, candidates, colours, pyramid)
+            if chosen is None:
+                apart = [k for k, seen in enumerate(candidates) if not tangle.holds(seen)]
+                others = [candidates[k] for k in apart], [colours[k] for k in apart]
+                self.rivals.update(*others, None, None, [True] * len(apart))
+                self._fire("missed")
+                return LeaderSighting(selection=self.selection, lock=self.state), None
+        elif self.state in ("search", "lost", "confirm"):
             chosen = self._acquire(candidates, colours, cue)
         else:
             chosen = self._hold(candidates, colours, pyramid)
@@ -261,6 +277,29 @@ class LeaderLock:
                 return None
         self._fire("found")
         return chosen
+
+    def _untangle(
+        self, tangle: Tangle, candidates: list[Candidate], colours: list[Floats], pyramid: ColourPyramid
+    ) -> int | None:
+        """If it never comes clear, neither may lead: to hold is safe, and to guess is not."""
+        assert self._leader is not None
+        near = {k: seen for k, seen in enumerate(candidates) if tangle.holds(seen)}
+        parted = tangle.undo([(seen, colours[k]) for k, seen in near.items()], pyramid)
+        if parted is None and not tangle.hopeless:
+            return None
+        self._tangle = None
+        if parted is None:
+            for k, seen in near.items():
+                self.rivals.bar(seen, colours[k])
+            return None
+        leader, double = parted
+        self._leader.see(leader, None)
+        tangle.double.see(double, None)
+        self.rivals.give_back(tangle.double)
+        self._fire("found")
+        if self.state == "confirm":
+            self._claim = _Claim(self._leader)
+        return next(k for k, seen in near.items() if seen is leader)
 
     def _take(
         self, t_ns: int, seen: Candidate, colour: Floats, pyramid: ColourPyramid, cue: LeaderCue

@@ -125,6 +125,27 @@ def test_a_twin_crossing_in_front_does_not_steal_the_lock(px_per_frame):
     assert sighting.lock == "detect"
 
 
+def crossing(offsets_px):
+    """While the two overlap they are seen as one, which is wider than either and lies between them."""
+    rig = locked(thing(160), thing(160 + offsets_px[0]))
+    for offset_px in offsets_px:
+        merged = [thing(160 + offset_px / 2, width_px=30 + abs(offset_px))]
+        yield rig.step(*(merged if abs(offset_px) < 24 else [thing(160), thing(160 + offset_px)]))
+
+
+@pytest.mark.parametrize("px_per_frame", [1.5, 3, 6])
+def test_the_leader_is_picked_out_after_merging_with_its_twin(px_per_frame):
+    sightings = list(crossing(np.arange(-60.0, 60, px_per_frame).tolist()))
+    assert all(centre_x(s) == pytest.approx(160) for s in sightings if s.box)
+    assert sightings[-1].lock == "detect"
+
+
+@pytest.mark.parametrize("side", [-1, 1])
+def test_neither_leads_after_a_twin_has_stayed_merged_for_long(side):
+    sightings = list(crossing([*range(-60, 0, 2), *[0] * 60, *range(0, side * 100, side * 2)]))
+    assert {s.lock for s in sightings[60:]} == {"lost"}
+
+
 def test_a_jolt_of_the_gimbal_does_not_make_the_leader_a_rival():
     rig = locked(thing(160, width_px=60))
     assert set(rig.steps(20, thing(185, width_px=60))) == {"detect"}
