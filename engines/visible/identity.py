@@ -20,7 +20,7 @@ _CLEAR_WIN = 4.0
 _LIKE_WIDTHS = math.log(1.7)
 _RIVAL_LOGIT = 2.5
 _RIVAL_MEMORY_S = 1.2
-_SURELY_BESIDE, _WELL_KNOWN_HITS = 4, 12
+_SURELY_BESIDE = 4
 _BIRD = CLASSES.index("bird")
 
 
@@ -109,7 +109,7 @@ class Rivals:
     def take_double(
         self, leader: Identity, candidates: list[Candidate], colours: list[Floats]
     ) -> tuple[Identity, Candidate] | None:
-        """The rival that is like the leader and has merged with it, and their one sighting. It is then forgotten."""
+        """The rival that is like the leader and has merged with it, and their one sighting. Give it back later."""
         for rival in self._known:
             if rival.beside >= _SURELY_BESIDE and rival.resembles(leader):
                 for seen, colour in zip(candidates, colours, strict=True):
@@ -120,12 +120,6 @@ class Rivals:
 
     def give_back(self, double: Identity) -> None:
         self._known.append(double)
-
-    def bar(self, seen: Candidate, colour: Floats) -> None:
-        """It must not become the leader, for as long as it can be followed."""
-        rival = Identity(seen, colour)
-        rival.hits, rival.beside = _WELL_KNOWN_HITS, _SURELY_BESIDE
-        self._known.append(rival)
 
     def contest(
         self, leader: Identity, candidates: list[Candidate], colours: list[Floats], least_logit: float

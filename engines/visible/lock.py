@@ -281,18 +281,12 @@ class LeaderLock:
     def _untangle(
         self, tangle: Tangle, candidates: list[Candidate], colours: list[Floats], pyramid: ColourPyramid
     ) -> int | None:
-        """If it never comes clear, neither may lead: to hold is safe, and to guess is not."""
         assert self._leader is not None
         near = {k: seen for k, seen in enumerate(candidates) if tangle.holds(seen)}
         parted = tangle.undo([(seen, colours[k]) for k, seen in near.items()], pyramid)
-        if parted is None and not tangle.hopeless:
-            return None
-        self._tangle = None
         if parted is None:
-            for k, seen in near.items():
-                self.rivals.bar(seen, colours[k])
             return None
-        leader, double = parted
+        self._tangle, (leader, double) = None, parted
         self._leader.see(leader, None)
         tangle.double.see(double, None)
         self.rivals.give_back(tangle.double)

@@ -39,12 +39,15 @@ class Tangle:
         self._both.velocity = (leader.filter.velocity + double.filter.velocity) / 2
 
     @property
-    def hopeless(self) -> bool:
+    def _hopeless(self) -> bool:
+        """Neither may then lead until one is selected again: to hold is safe, and to guess is not."""
         return self._age_s > _LONGEST_S or self._doubts >= _MOST_DOUBTS
 
     @property
     def expected(self) -> list[Candidate]:
         """The pair, and where each would first show by itself."""
+        if self._hopeless:
+            return []
         way, width_px = self._way, self._leader.width_px
         step = way * min(0.5, width_px / 2 / max(abs(way), 1))
         places = (self._both.place + side * step for side in (0, 1, -1))
@@ -69,6 +72,8 @@ class Tangle:
         self, held: list[tuple[Candidate, Floats]], pyramid: ColourPyramid
     ) -> tuple[Candidate, Candidate] | None:
         """The leader and its double, if these sightings and their colours tell them apart."""
+        if self._hopeless:
+            return None
         wide_px = max(self._leader.width_px, self._double.width_px)
         held = sorted(held, key=lambda pair: abs(_place(pair[0]) - self._both.place))
         near = [seen for seen, _ in held]

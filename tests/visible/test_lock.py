@@ -140,9 +140,9 @@ def test_the_leader_is_picked_out_after_merging_with_its_twin(px_per_frame):
     assert sightings[-1].lock == "detect"
 
 
-@pytest.mark.parametrize("side", [-1, 1])
-def test_neither_leads_after_a_twin_has_stayed_merged_for_long(side):
-    sightings = list(crossing([*range(-60, 0, 2), *[0] * 60, *range(0, side * 100, side * 2)]))
+@pytest.mark.parametrize("frames, side", [(60, -1), (60, 1), (100, 1)])
+def test_neither_leads_after_a_twin_has_stayed_merged_for_long(frames, side):
+    sightings = list(crossing([*range(-60, 0, 2), *[0] * frames, *range(0, side * 100, side * 2)]))
     assert {s.lock for s in sightings[60:]} == {"lost"}
 
 
