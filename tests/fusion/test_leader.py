@@ -144,7 +144,10 @@ def test_a_leader_that_charges_is_kept_outside_the_stand_off():
     assert min(row.separation_m for row in loop.log.rows) > 3
 
 
-def test_a_fast_leader_is_followed_calmly_and_may_stop_dead():
+@pytest.mark.parametrize("edge_on", [0, 0.2])
+def test_a_fast_leader_is_followed_calmly_and_may_stop_dead(edge_on):
+    """Its range reads long by the share `edge_on` as it tilts to brake."""
+
     def dash(t_s):
         going_s, braking_s = min(t_s, 3.5), min(max(t_s - 10, 0), 1)
         speed_mps = 2 * going_s - 7 * braking_s
@@ -153,8 +156,15 @@ def test_a_fast_leader_is_followed_calmly_and_may_stop_dead():
         position_m, velocity_mps, acceleration_mps2 = np.outer(north, (1, 0, 0))
         return Target(position_m - (0, 0, 20), velocity_mps, acceleration_mps2)
 
-    loop = started(Plan(leader=dash, exact=True), eye=PlainEye(scale=1.05))
+    plain = PlainEye()
+
+    def eye(world, t_ns, cue):
+        plain.scale = 1.05 + edge_on * max(1 - abs(world.flown_s - 10.1) / 0.25, 0)
+        return plain(world, t_ns, cue)
+
+    loop = started(Plan(leader=dash, exact=True), eye=eye)
     loop.fly(12)
+    assert {row.message.command for row in loop.log.rows} == {"follow"}
     assert max(row.tilt_rad for row in loop.log.rows if 7 < row.t_s < 10) < math.radians(30)
     assert min(row.separation_m for row in loop.log.rows) > 3.5
 

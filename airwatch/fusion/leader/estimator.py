@@ -29,6 +29,7 @@ _STRANGER_KEPT_S, _STRANGER_RAD, _STRANGER_RADPS = 1.5, 0.05, 0.25
 _DEPTH_LIFE_NS = 400 * MS
 _DEPTH_MEMORY = 20  # readings over which the contour's range is scaled to the depth's
 _CHANGING_SHARE = 0.3  # of a contour's error; the rest is steady, and no reason to be slow
+_DOUBT_OF_FURTHER, _DOUBT_OF_NEARER = 1.5, 0.25  # noise, as a share of the surprise
 _FREE = 3.0  # the standard deviation of a range that was not measured, over that range
 _EYE, _EYE_9, _RATES, _SECOND_RATES = np.eye(3), np.eye(9), np.eye(9, k=3), np.eye(9, k=6)
 
@@ -176,7 +177,10 @@ class Estimator:
 
         if found:
             range_m, sigma_m, source = found
-            measurement = placed(range_m, sigma_m * (_CHANGING_SHARE if source == "contour" else 1))
+            noise_m = sigma_m
+            if source == "contour" and self._state is not None:
+                noise_m = _contour_noise_m(range_m - float((self._state[0][:3] - camera_m) @ ray), sigma_m)
+            measurement = placed(range_m, noise_m)
             if fresh := self._filter is None:
                 self._filter, self.started_ns = FILTERS[self._settings.filter](*measurement), t_ns
             assert self._filter is not None
@@ -227,3 +231,12 @@ class Estimator:
             self._scalings = min(self._scalings + 1, _DEPTH_MEMORY)
             self._scale += (range_m / sighting.range_m - self._scale) / self._scalings
         return range_m, sigma_m, "depth"
+
+
+def _contour_noise_m(surprise_m: float, sigma_m: float) -> float:
+    """A sudden longer range is mostly rotors vanishing, and is believed slowly.
+
+    A shorter one is doubted only enough to pass the gate: to refuse it would be to miss a stop.
+    """
+    doubt_m = max(_DOUBT_OF_FURTHER * surprise_m, -_DOUBT_OF_NEARER * surprise_m)
+    return min(max(doubt_m, _CHANGING_SHARE * sigma_m), 2 * sigma_m)
