@@ -19,7 +19,7 @@ _WIDEST_TURN_RAD = math.radians(25)  # round the leader, so that the straight wa
 _BRAKING_MPS2 = 2.0
 _RETREAT_PS = 1.0
 _LEVELLING_PS = 1.0
-_HEADWAY_S, _MOST_HEADWAY_M = 0.65, 5.6
+_HEADWAY_S, _MOST_HEADWAY_M = 0.72, 6.3
 _YIELDING_MPS = 0.35  # the headway must not shrink during the very braking that it is for
 _CLEAR_SIGMAS = 2.0
 
