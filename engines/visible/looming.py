@@ -38,7 +38,7 @@ class _Picture:
         warp = np.array([[1, 0, _REACH_PX], [0, 1, _REACH_PX]], np.float32)
         now = self._cut(pyramid, seen, _REACH_PX)
         try:
-            likeness, _ = cv2.findTransformECC(
+            likeness, _ = cv2.findTransformECC(  # type: ignore[call-overload]
                 self._grey, now, warp, cv2.MOTION_AFFINE, _STEPS, None, _BLUR_PX
             )
         except cv2.error:  # how it says that the two have nothing in common

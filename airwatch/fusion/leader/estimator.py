@@ -28,7 +28,7 @@ _UNSEEN_MPS2, _UNSEEN_TURN_RADPS = 0.8, 0.17
 _STRANGER_KEPT_S, _STRANGER_RAD, _STRANGER_RADPS = 1.5, 0.05, 0.25
 _DEPTH_LIFE_NS = 400 * MS
 _DEPTH_MEMORY = 20  # readings over which the contour's range is scaled to the depth's
-_CHANGING_SHARE = 0.3  # of a contour's error; the rest is steady, and no reason to be slow
+_CHANGING_SHARE = 0.35  # of a contour's error; the rest is steady, and no reason to be slow
 _DOUBT_OF_FURTHER, _DOUBT_OF_NEARER = 1.5, 0.25  # noise, as a share of the surprise
 _FREE = 3.0  # the standard deviation of a range that was not measured, over that range
 _EYE, _EYE_9, _RATES, _SECOND_RATES = np.eye(3), np.eye(9), np.eye(9, k=3), np.eye(9, k=6)
