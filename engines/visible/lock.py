@@ -56,6 +56,7 @@ _FAINT_LIKENESS, _FAINT_UNLIKENESS = 0.6, 2.5
 _LEAST_WIDTH_PX = 12.0  # for a lock that nothing predicted
 _CUED_WIDTHS = (0.6, 1.6)  # as shares of the width that the cue predicts
 _HALF_HIDDEN = 9.0  # a width this far from the expected one, in variances, gives no range
+_CRAMPED, _CARRIED_SIGMA = 1.15, 0.12  # as shares of a width
 _DRONE, _BIRD = CLASSES.index("drone"), CLASSES.index("bird")
 _GOLDEN_RAD, _ROOT_2 = math.pi * (3 - math.sqrt(5)), math.sqrt(2)  # steps that never repeat
 _NEAR_WIDTHS, _FAR_WIDTHS = (0.6, 2.0), 4.0
@@ -196,7 +197,7 @@ class LeaderLock:
             tracked = self._track(t_ns, candidates, pyramid)
             self._fire("tracked" if tracked else "missed")
             if tracked:
-                return self._sighting(t_ns, tracked, None), None
+                return self._carry(t_ns, tracked, pyramid, cue), None
         return LeaderSighting(selection=self.selection, lock=self.state), None
 
     def blind(self, t_ns: int) -> LeaderSighting:
@@ -301,12 +302,15 @@ class LeaderLock:
         assert self._leader is not None
         clear = not self.rivals.overlap(seen)
         whole = clear and self._leader.filter.size_distance(seen) < _HALF_HIDDEN
+        steadied = seen._replace(width_px=self._looming.width_px(t_ns, pyramid, seen)) if whole else seen
+        # The next look is framed by this width, and one that is too tight would read narrower still.
+        if steadied.width_px > _CRAMPED * seen.width_px:
+            seen = steadied
         if self._leader.filter.unseen_s > 0:  # the frame that confirms it has been counted
             self._leader.see(seen, colour if clear else None)
         if not whole:
             return self._sighting(t_ns, seen, None)
         self._template = Template(pyramid, seen)
-        steadied = seen._replace(width_px=self._looming.width_px(t_ns, pyramid, seen))
         return self._sighting(t_ns, seen, measure_range(steadied, cue.width_m, self._camera))
 
     def _track(self, t_ns: int, candidates: list[Candidate], pyramid: ColourPyramid) -> Candidate | None:
@@ -324,8 +328,16 @@ class LeaderLock:
             for c in candidates
         ):
             return None
-        self._leader.filter.correct(seen)
         return seen
+
+    def _carry(self, t_ns: int, seen: Candidate, pyramid: ColourPyramid, cue: LeaderCue) -> LeaderSighting:
+        """The network is most often at a loss as the leader tilts to stop, which is when its range matters most."""
+        assert self._leader is not None
+        width_px = self._looming.carried_px(t_ns, pyramid, seen)
+        seen = seen._replace(width_px=width_px or seen.width_px)
+        self._leader.filter.correct(seen)
+        ranged = measure_range(seen._replace(width_sigma=_CARRIED_SIGMA), cue.width_m, self._camera)
+        return self._sighting(t_ns, seen, ranged if width_px else None)
 
     def _sighting(self, t_ns: int, seen: Candidate, ranged: tuple[float, float] | None) -> LeaderSighting:
         camera, self._measured_ns = self._camera, t_ns

@@ -18,10 +18,11 @@ from airwatch.engines.visible.contrast import ColourPyramid
 _SPAN_PX, _RIM_PX, _REACH_PX = 52.0, 2, 4
 _STEPS, _BLUR_PX = (cv2.TERM_CRITERIA_COUNT, 3, 0.0), 1
 _KEPT_NS = 120 * MS  # each new picture adds its own error, and an old one has another aspect
-_STALE_NS = 300 * MS
+_STALE_NS = 250 * MS
 _LEAST_LIKENESS, _USUAL_MISMATCH = 0.85, 0.02
 _SETTLING_S = 1.5  # on the network's level, while the pictures match well
-_MOST_NARROWER, _MOST_WIDER = 0.12, 0.35  # than the network says, in logs: too narrow is too far, and unsafe
+_DOUBTING_LOGIT, _SURE_LOGIT, _LEAST_TRUST = 5.0, 10.0, 0.1
+_MOST_NARROWER, _MOST_WIDER = 0.12, 0.6  # than the network says, in logs: too narrow is too far, and unsafe
 
 
 class _Picture:
@@ -55,24 +56,37 @@ class _Picture:
 class Looming:
     def __init__(self) -> None:
         self._picture: _Picture | None = None
-        self._log_width = 0.0  # in that picture
+        self._log_width = self._growth = 0.0  # in that picture, and since
         self._t_ns, self._read_s = 0, 0.0
 
     def width_px(self, t_ns: int, pyramid: ColourPyramid, seen: Candidate) -> float:
-        """The network's own reading, whenever the picture cannot be matched with a recent one."""
-        read, picture, dt_s = math.log(seen.width_px), self._picture, (t_ns - self._t_ns) / SECOND
-        self._t_ns = t_ns
-        matched = picture.stretch(pyramid, seen) if picture and t_ns - picture.t_ns < _STALE_NS else None
-        if picture is None or matched is None:
-            self._picture, self._log_width, self._read_s = _Picture(t_ns, pyramid, seen), read, 0.0
-            return seen.width_px
-        growth, likeness = matched
+        """Starts from the network's own reading, and again after any gap."""
+        read, dt_s = math.log(seen.width_px), (t_ns - self._t_ns) / SECOND
+        if self._picture is None or t_ns - self._t_ns >= _STALE_NS:
+            self._read_s = 0.0
+            return self._settle(t_ns, pyramid, seen, read, None)
+        matched = self._picture.stretch(pyramid, seen)
+        growth, likeness = matched or (self._growth, 0.0)
         self._read_s = min(self._read_s + dt_s, _SETTLING_S)  # at first, the plain mean of the readings
-        gain = dt_s / (self._read_s + dt_s) * max((1 - likeness) / _USUAL_MISMATCH, 1)
+        gain = min(dt_s / (self._read_s + dt_s) * max((1 - likeness) / _USUAL_MISMATCH, 1), 1)
         carried = self._log_width + growth
-        log_width = carried + min(gain, 1) * (read - carried)
-        log_width = min(max(log_width, read - _MOST_NARROWER), read + _MOST_WIDER)
-        self._log_width = log_width - growth
-        if t_ns - picture.t_ns >= _KEPT_NS:
-            self._picture, self._log_width = _Picture(t_ns, pyramid, seen), log_width
+        if read < carried:  # edge-on, the network both doubts that it is a drone and reads it too narrow
+            trust = (seen.logit - _DOUBTING_LOGIT) / (_SURE_LOGIT - _DOUBTING_LOGIT)
+            gain *= min(max(trust, _LEAST_TRUST), 1)
+        log_width = min(max(carried + gain * (read - carried), read - _MOST_NARROWER), read + _MOST_WIDER)
+        return self._settle(t_ns, pyramid, seen, log_width, growth if matched else None)
+
+    def carried_px(self, t_ns: int, pyramid: ColourPyramid, seen: Candidate) -> float | None:
+        """By the picture alone, where the network has no reading. None if it does not match a recent one."""
+        if self._picture is None or t_ns - self._t_ns >= _STALE_NS:
+            return None
+        matched = self._picture.stretch(pyramid, seen)
+        return matched and self._settle(t_ns, pyramid, seen, self._log_width + matched[0], matched[0])
+
+    def _settle(
+        self, t_ns: int, pyramid: ColourPyramid, seen: Candidate, log_width: float, growth: float | None
+    ) -> float:
+        if self._picture is None or growth is None or t_ns - self._picture.t_ns >= _KEPT_NS:
+            self._picture, growth = _Picture(t_ns, pyramid, seen), 0.0
+        self._t_ns, self._log_width, self._growth = t_ns, log_width - growth, growth
         return math.exp(log_width)

@@ -42,9 +42,26 @@ def test_a_picture_that_does_not_grow_cannot_hide_an_approach_or_keep_a_wrong_le
     assert widths_px[45] > 0.88 * read_px[45] and widths_px[-1] == pytest.approx(read_px[-1], rel=0.03)
 
 
-@pytest.mark.parametrize("gap_ns, flat", [(SECOND, False), (SECOND // 30, True)], ids=["stale", "flat"])
-def test_without_a_match_the_networks_width_stands(gap_ns, flat):
+def test_after_a_gap_the_networks_width_stands():
     looming, (pyramid, true_px) = Looming(), picture(8)
     looming.width_px(0, pyramid, read_as(true_px))
-    later = colour_pyramid(np.full((128, 192, 3), 99, np.uint8)) if flat else pyramid
-    assert looming.width_px(gap_ns, later, read_as(50.0)) == 50.0
+    assert looming.carried_px(SECOND, pyramid, read_as(true_px)) is None
+    assert looming.width_px(SECOND, pyramid, read_as(50.0)) == pytest.approx(50)
+
+
+@pytest.mark.parametrize(("logit", "read_px", "least_px"), [(12, 45, 45), (2, 45, 57), (2, 80, 80)])
+def test_without_a_match_only_a_doubtful_narrower_reading_is_resisted(logit, read_px, least_px):
+    looming, flat = Looming(), colour_pyramid(np.full((128, 192, 3), 99, np.uint8))
+    looming.width_px(0, picture(8)[0], read_as(60.0))
+    assert looming.carried_px(SECOND // 30, flat, read_as(60.0)) is None
+    width_px = looming.width_px(SECOND // 30, flat, read_as(read_px)._replace(logit=logit))
+    assert least_px - 0.01 < width_px < least_px + 2
+
+
+def test_the_picture_alone_carries_the_width_through_an_approach():
+    looming, (pyramid, first_px) = Looming(), picture(8)
+    looming.width_px(0, pyramid, read_as(first_px))
+    for n in range(1, 21):
+        pyramid, true_px = picture(8 - 0.1 * n)
+        width_px = looming.carried_px(n * SECOND // 30, pyramid, read_as(first_px))
+    assert first_px < 0.76 * true_px and width_px == pytest.approx(true_px, rel=0.07)
