@@ -1,8 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-TENSORRT_10 := 10.3
-TENSORRT_11 := 11.4
+TENSORRT_10 := ==10.16.*; python_version < "3.14"
+TENSORRT_11 := ==11.5.*
 
 .PHONY: demo test soak lint bench bindings docs
 
@@ -28,10 +28,11 @@ docs: $(VENV)/.installed
 	$(BIN)/python tests/wire_page.py
 
 # NVIDIA's Python bindings, without TensorRT itself. The tests compare their stand-in with them.
+# TensorRT 10 has none for Python 3.14.
 bindings: $(VENV)/tensorrt-10 $(VENV)/tensorrt-11
 
 $(VENV)/tensorrt-%: | $(VENV)/.installed
-	$(BIN)/pip install --quiet --no-deps --target $@ 'tensorrt-cu12-bindings==$(TENSORRT_$*).*'
+	$(BIN)/pip install --quiet --no-deps --target $@ 'tensorrt-cu12-bindings$(TENSORRT_$*)'
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

@@ -14,7 +14,7 @@ import weakref
 from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Self
 
 import msgspec
 import zmq
@@ -23,7 +23,6 @@ from airwatch.core.errors import AirwatchError, InputError
 from airwatch.core.messages import DEFAULT_ENDPOINT, FORMAT_VERSION, TOPICS, Health, Message
 from airwatch.core.messages.commands import AnyCommand, Reply
 
-_Message = TypeVar("_Message", bound=Message, covariant=True)
 _DECODERS = {topic.encode(): msgspec.msgpack.Decoder(kind) for topic, kind in TOPICS.items()}
 _MAX_MESSAGE_BYTES = 16 << 20
 _MAX_DRAINED = 10_000
@@ -120,8 +119,8 @@ def _curve_options(path: str | os.PathLike[str]) -> dict[int, int | bytes]:
 
 
 @dataclass(slots=True)
-class Update(Generic[_Message]):
-    message: _Message
+class Update[T: Message]:
+    message: T
     missed: int  # messages of this topic that were lost or skipped since the last update
     restarted: bool  # a new run of the daemon, whose track ids start again
     age_s: float  # how long it has waited in queues
@@ -249,7 +248,7 @@ class Client(_Subscription):
         """The next message, in order. Stale ones are skipped, and counted in `missed`."""
         return self._wait(None, timeout_s)
 
-    def newest(self, kind: type[_Message], timeout_s: float | None = None) -> Update[_Message]:
+    def newest[T: Message](self, kind: type[T], timeout_s: float | None = None) -> Update[T]:
         """The newest unread message of one kind. All else that is queued is discarded."""
         return self._wait(kind, timeout_s)
 
@@ -278,7 +277,7 @@ class AsyncClient(_Subscription):
     async def receive(self, timeout_s: float | None = None) -> Update[Message]:
         return await self._wait(None, timeout_s)
 
-    async def newest(self, kind: type[_Message], timeout_s: float | None = None) -> Update[_Message]:
+    async def newest[T: Message](self, kind: type[T], timeout_s: float | None = None) -> Update[T]:
         return await self._wait(kind, timeout_s)
 
     async def _wait(self, kind: type[Message] | None, timeout_s: float | None) -> Update[Any]:

@@ -9,7 +9,7 @@ Install or upgrade the airwatch service from this clone. See docs/install.md.
 Usage: sudo systemd/install.sh [--python PATH] [--extras LIST] [--cpu]
        sudo systemd/install.sh --uninstall
 
-  --python PATH   Python 3.11 or newer. By default the system's, which JetPack's TensorRT serves.
+  --python PATH   Python 3.12 or newer. By default the system's, which JetPack's TensorRT serves.
   --extras LIST   More of the package, such as ouster,velodyne.
   --cpu           Go on, on a Jetson, although that Python has no TensorRT.
   --uninstall     Remove the program. The configuration, keys and recordings stay.
@@ -51,8 +51,8 @@ read_options() {
 }
 
 check_python() {
-    "$python" -I -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||
-        die "$python is not Python 3.11 or newer; give one with --python (docs/install.md)." 2
+    "$python" -I -c 'import sys; sys.exit(sys.version_info < (3, 12))' ||
+        die "$python is not Python 3.12 or newer; give one with --python (docs/install.md)." 2
     "$python" -I -c 'import ensurepip' 2>/dev/null ||
         die "$python cannot make a virtual environment; run: apt install python3-venv" 2
     if "$python" -I -c 'import tensorrt' 2>/dev/null; then

@@ -5,7 +5,7 @@ import re
 import tomllib
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal
 
 import msgspec
 import zmq
@@ -32,10 +32,7 @@ class ClientKey(KeyPair, kw_only=True, frozen=True):
     daemon_public_key: _Z85
 
 
-_Key = TypeVar("_Key", bound=PublicKey)
-
-
-def read_key(path: Path, kind: type[_Key]) -> _Key:
+def read_key[T: PublicKey](path: Path, kind: type[T]) -> T:
     try:
         key = msgspec.convert(tomllib.loads(path.read_text(encoding="utf-8-sig")), kind)
         if isinstance(key, KeyPair) and zmq.curve_public(key.secret_key.encode()) != key.public_key.encode():

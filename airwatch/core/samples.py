@@ -1,14 +1,12 @@
 """What a driver hands to an engine."""
 
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
 from airwatch.core.arrays import Array
 from airwatch.core.encoding import to_msgpack
-
-_Record = TypeVar("_Record")
 
 
 class Sample(NamedTuple):
@@ -24,5 +22,5 @@ def pack(record: object) -> Array:
     return np.frombuffer(to_msgpack(record), np.uint8)
 
 
-def unpack(data: Array, record_type: type[_Record]) -> _Record:
+def unpack[T](data: Array, record_type: type[T]) -> T:
     return msgspec.msgpack.decode(data.data, type=record_type)

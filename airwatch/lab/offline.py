@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TypeVar
 
 from airwatch.core.observations.base import Observation
 from airwatch.core.samples import Sample
@@ -11,12 +10,10 @@ from airwatch.daemon.config import Config
 from airwatch.daemon.lockstep import run_lockstep
 from airwatch.drivers.images import IMAGE_SUFFIXES, VIDEO_SUFFIXES, list_files
 
-_Observation = TypeVar("_Observation", bound=Observation)
-
 NOMINAL_HFOV_DEG = 24.0  # for work that is scored in pixels
 
 
-def observe_file(settings: SensorSettings, kind: type[_Observation]) -> Iterator[tuple[Sample, _Observation]]:
+def observe_file[T: Observation](settings: SensorSettings, kind: type[T]) -> Iterator[tuple[Sample, T]]:
     for step in run_lockstep(Config(sensors={"input": settings})):
         assert isinstance(step.observation, kind)
         yield step.sample, step.observation

@@ -4,17 +4,15 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import contextmanager
-from typing import TypeVar
 
-_Item = TypeVar("_Item")
 _Show = Callable[[str, float | None], None]  # given how far it is in words, and as a share if that is known
 
 _BAR_PERIOD_S, _LINE_PERIOD_S = 0.1, 30.0
 
 
-def progress(
-    items: Iterable[_Item], description: str, share: Callable[[], float] | None = None
-) -> Iterator[_Item]:
+def progress[T](
+    items: Iterable[T], description: str, share: Callable[[], float] | None = None
+) -> Iterator[T]:
     """A bar on a terminal, and elsewhere a line now and then. Items of unknown number may say their `share`."""
     total = len(items) if isinstance(items, Sized) else None
     meter, period_s = (_bar, _BAR_PERIOD_S) if sys.stderr.isatty() else (_lines, _LINE_PERIOD_S)

@@ -4,7 +4,6 @@ import csv
 import math
 import re
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 from msgspec import inspect
@@ -12,14 +11,12 @@ from msgspec import inspect
 from airwatch.core.errors import InputError
 from airwatch.core.files import read_text
 
-_Row = TypeVar("_Row", bound=msgspec.Struct)
-
 _MAX_TITLE_LINES = 20
 _DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+(e[+-]?\d+)?", re.IGNORECASE)
 _THOUSANDS_COMMA = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 
-def read_table(path: Path, row_type: type[_Row]) -> list[_Row]:
+def read_table[T: msgspec.Struct](path: Path, row_type: type[T]) -> list[T]:
     """Rows below the header. Letter case, spacing, title lines and the delimiter do not matter."""
     lines = read_text(path).splitlines()
     info = inspect.type_info(row_type)

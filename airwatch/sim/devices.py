@@ -8,21 +8,19 @@ import tty
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Generic, Self, TypeVar
+from typing import Self
 
 from airwatch.core.arrays import Array
 from airwatch.core.clock import SECOND, now_ns
 from airwatch.core.ring import RingWriter
 
-_Data = TypeVar("_Data")
 
-
-class Device(ABC, Generic[_Data]):
+class Device[T](ABC):
     """Delivers `make(index)` at `start_ns + index * period_ns`. `source` is what a configuration calls it."""
 
     source: str
 
-    def __init__(self, make: Callable[[int], _Data], period_ns: float, start_ns: int) -> None:
+    def __init__(self, make: Callable[[int], T], period_ns: float, start_ns: int) -> None:
         self._make, self._period_ns, self._start_ns = make, period_ns, start_ns
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
@@ -30,7 +28,7 @@ class Device(ABC, Generic[_Data]):
         self.delivered = 0
 
     @abstractmethod
-    def _deliver(self, t_ns: int, data: _Data) -> None: ...
+    def _deliver(self, t_ns: int, data: T) -> None: ...
 
     @abstractmethod
     def _release(self) -> None: ...

@@ -112,7 +112,7 @@ def _stacked(rng: Generator) -> list[Floats]:
 def _assorted(rng: Generator) -> list[Floats]:
     """Three to seven rotors on a stretched ring, with any of the fittings that a builder might add."""
     count = int(rng.choice([3, 4, 4, 4, 4, 5, 6, 6, 7]))
-    hubs = _ring(count, 0.7, rng.uniform(-0.2, 0.12), rng.choice([0, 0.5]))
+    hubs = _ring(count, 0.7, rng.uniform(-0.2, 0.12), float(rng.choice([0, 0.5])))
     hubs[:, 0] *= rng.uniform(0.8, 1.15)
     room = np.linalg.norm(hubs - np.roll(hubs, 1, axis=0), axis=1).min() / 2
     radius = max(min(room, 0.46) * rng.uniform(0.72, 0.98), 0.21)

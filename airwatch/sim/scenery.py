@@ -52,7 +52,7 @@ def _bush(rng: Generator) -> list[Floats]:
 def _pole(rng: Generator) -> list[Floats]:
     """With a sign, a lamp or nothing on it."""
     top, paint = np.array([0, 0, -rng.uniform(1.5, 9)]), _paint(rng)
-    end = np.add(top, (rng.choice([0.01, rng.uniform(0.4, 2)]), 0, -0.2))
+    end = np.add(top, (float(rng.choice([0.01, rng.uniform(0.4, 2)])), 0, -0.2))
     head = upright(int(rng.integers(2)), end, rng.uniform(0.03, (0.45, 0.2, 0.4)), _paint(rng))
     return [rods([0 * top, top], [top, end], rng.uniform(0.025, 0.11), paint), head]
 

@@ -7,7 +7,7 @@ import threading
 from concurrent.futures import Future
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,6 @@ from airwatch.core.files import write_atomically
 from airwatch.core.settings.inference import InferenceSettings
 from airwatch.engines.backends.checks import checked_finite
 
-_Result = TypeVar("_Result")
 _Request = tuple[Floats32, Future[list[Floats32]]]
 
 _WORKSPACE_BYTES = 256 << 20
@@ -160,7 +159,7 @@ def _default_cache_dir() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "airwatch")
 
 
-def _checked(result: _Result | None, failure: str) -> _Result:
+def _checked[T](result: T | None, failure: str) -> T:
     """TensorRT fails by returning None or False."""
     if result is None or result is False:
         raise AirwatchError(f"TensorRT {failure}; {_FIX}.")

@@ -1,7 +1,7 @@
 """The engine of depth cameras and LIDARs: a sample in, located drones and the searched volume out."""
 
 from abc import abstractmethod
-from typing import Generic, Literal, TypeVar
+from typing import Literal
 
 import numpy as np
 
@@ -25,7 +25,6 @@ from airwatch.engines.depth.maps import DepthImage, from_depth_map
 from airwatch.engines.depth.scans import ScanImage, from_scan
 from airwatch.engines.depth.volumes import ScanField, Sector, map_sector
 
-_Image = TypeVar("_Image", bound=RangeImage)
 _State = Literal["ok", "degraded", "blind"]
 
 _EVIDENCE = 0.002  # the share of cells with a measurement that shows a sensor to be working
@@ -33,7 +32,7 @@ _IMPLAUSIBLE_M = np.float32(300)  # for the nearest thing that a sensor measures
 _MOST_WILD = 0.1  # random bits give 0.4
 
 
-class RangeEngine(Engine, Generic[_Image]):
+class RangeEngine[T: RangeImage](Engine):
     def __init__(
         self, settings: DepthSettings | LidarSettings, inference: InferenceSettings, example: Array
     ) -> None:
@@ -47,13 +46,13 @@ class RangeEngine(Engine, Generic[_Image]):
         find_drones(self._image(example, Cue()), self._model, 0.0)
 
     @abstractmethod
-    def _image(self, data: Floats32, cue: Cue) -> _Image: ...
+    def _image(self, data: Floats32, cue: Cue) -> T: ...
 
     @abstractmethod
-    def _sector(self, data: Floats32, image: _Image) -> Sector: ...
+    def _sector(self, data: Floats32, image: T) -> Sector: ...
 
     @abstractmethod
-    def _as_sensed(self, image: _Image, drone: Drone) -> Sighting: ...
+    def _as_sensed(self, image: T, drone: Drone) -> Sighting: ...
 
     def observe(self, sample: Sample, cue: Cue) -> RangeObservation:
         image = self._image(sample.data, cue)
@@ -89,7 +88,7 @@ class RangeEngine(Engine, Generic[_Image]):
     def close(self) -> None:
         self._model.close()
 
-    def _judge(self, data: Floats32, image: _Image) -> tuple[_State, str | None]:
+    def _judge(self, data: Floats32, image: T) -> tuple[_State, str | None]:
         """Open sky and a covered sensor both give no measurement. Only measurements tell them apart."""
         previous, self._previous = self._previous, data.view(np.uint32)  # as bits, in which NaN equals NaN
         some = image.metres[::2, ::3]
@@ -109,7 +108,7 @@ class RangeEngine(Engine, Generic[_Image]):
             return "degraded", "almost no measurement: covered, or facing open sky"
         return "ok", None
 
-    def _point(self, image: _Image, drone: Drone) -> Point:
+    def _point(self, image: T, drone: Drone) -> Point:
         turn = self._body_from_sensor
         forward, right, down = map(
             as_vector, turn @ covariance_m2(image, drone.position_m, drone.width_m) @ turn.T

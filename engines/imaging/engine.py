@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections import Counter
-from typing import Generic, TypeVar
 
 import numpy as np
 from msgspec.structs import replace
@@ -27,17 +26,14 @@ _MIN_SEARCHED_SHARE = 0.05
 _COUNTERS = ("blind_spells", "repeated_frames", "crowded_frames", "trails_dropped", "blemishes")
 
 
-_Detector = TypeVar("_Detector", bound=Detector)
-
-
-class CameraEngine(Engine, Generic[_Detector]):
+class CameraEngine[T: Detector](Engine):
     def __init__(self, settings: DetectorSettings, inference: InferenceSettings) -> None:
         self._settings, self._lens = settings, Lens(settings)
         self._model = load_model(settings.kind, settings.model, inference)
         self._sky = SkyFinder(settings, inference)
         self.backend = self._model.backend
         self._counters = Counter[str](dict.fromkeys(_COUNTERS, 0))
-        self._detector: _Detector | None = None
+        self._detector: T | None = None
         self._image: Array | None = None
         self._last: CameraObservation | None = None
         self._last_ns = 0

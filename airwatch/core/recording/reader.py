@@ -5,7 +5,7 @@ import struct
 from collections import deque
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, TypeVar
+from typing import BinaryIO, NamedTuple
 
 import zstandard
 from mcap import records
@@ -22,8 +22,6 @@ from airwatch.core.messages.commands import AnyCommand
 from airwatch.core.recording import entries as kinds
 from airwatch.core.recording.entries import Entry, Flight, Observed, Published, Sampled
 from airwatch.core.recording.samples import StoredSample
-
-_Message = TypeVar("_Message", bound=Message)
 
 _MAX_CHUNK_BYTES = 256 << 20
 _MAX_READ_AHEAD_BYTES = 512 << 20
@@ -65,7 +63,7 @@ class Recording:
     def samples(self, sensor: str | None = None) -> Iterator[Sampled]:
         return (entry for entry in self._only(kinds.SAMPLES, sensor) if isinstance(entry, Sampled))
 
-    def published(self, kind: type[_Message]) -> Iterator[_Message]:
+    def published[T: Message](self, kind: type[T]) -> Iterator[T]:
         for entry in self._only(kinds.PUBLISHED, kind.topic):
             if isinstance(entry, Published) and isinstance(entry.message, kind):
                 yield entry.message

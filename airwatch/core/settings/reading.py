@@ -5,7 +5,7 @@ import re
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from msgspec import inspect
@@ -13,10 +13,8 @@ from msgspec import inspect
 from airwatch.core.errors import InputError
 from airwatch.core.files import read_text
 
-_Table = TypeVar("_Table")
 
-
-def read_toml(path: Path, table_type: type[_Table]) -> _Table:
+def read_toml[T](path: Path, table_type: type[T]) -> T:
     return convert_table(parse_toml(path), table_type, path)
 
 
@@ -27,7 +25,7 @@ def parse_toml(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is not valid TOML: {error}.") from None
 
 
-def convert_table(raw: object, table_type: type[_Table], path: Path, prefix: str = "") -> _Table:
+def convert_table[T](raw: object, table_type: type[T], path: Path, prefix: str = "") -> T:
     """Check and type the table called `prefix` of the file at `path`."""
 
     def relative_path(_: type, value: object) -> Path:

@@ -2,7 +2,6 @@
 
 import itertools
 from collections import Counter
-from typing import TypeVar
 
 import numpy as np
 
@@ -43,8 +42,6 @@ _COUNTERS = (
     "tracks_split",
     "heading_resets",
 )
-
-_Scanner = TypeVar("_Scanner", bound=ScanTracker)
 
 
 class Tracker:
@@ -118,7 +115,7 @@ class Tracker:
         publishing.fill(tracks, [parts[row] for row in rows], geometry.take(chosen), polar.take(chosen), own)
         return tracks
 
-    def _scanner(self, type_: type[_Scanner], sensor: str, kind: str) -> _Scanner:
+    def _scanner[T: ScanTracker](self, type_: type[T], sensor: str, kind: str) -> T:
         if sensor not in self._scanners:
             self._scanners[sensor] = type_(
                 sensor, kind, self._settings, self._ownship, self._keys, self._counters

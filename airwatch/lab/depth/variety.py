@@ -171,7 +171,7 @@ def _degraded(depth_m: Floats32, rig: StereoRig, rng: Generator) -> Floats32:
         )
     if rng.random() < 0.4:
         lost |= blotches(depth_m.shape, int(rng.choice([1, 3, 8, 20])), rng) > rng.uniform(0.5, 1.6)
-    depth_m = add_noise(depth_m, rig, rng.choice([0, rng.uniform(0, 0.3)]), rng)
+    depth_m = add_noise(depth_m, rig, float(rng.choice([0, rng.uniform(0, 0.3)])), rng)
     return np.where(lost, np.float32(rng.uniform(20, 65) if rng.random() < 0.07 else np.nan), depth_m)
 
 
@@ -193,7 +193,7 @@ def _map_scene(
 def _any_lidar(rng: Generator) -> Lidar:
     reach_m, kind = log_uniform(rng, 30, 150), rng.random()
     if kind < 0.22:  # a Livox
-        top_deg = rng.choice([52, 52, 38, 89])
+        top_deg = float(rng.choice([52, 52, 38, 89]))
         lidar = Lidar(
             170, top_deg, top_deg - rng.uniform(59, 77), 1000, reach_m, log_uniform(rng, 0.08, 0.35)
         )
@@ -265,7 +265,7 @@ def _scan_scene(rays: Rays, far_m: float, rng: Generator) -> Scene:
     if rng.random() < 0.25:  # dust, rain and sunlight
         strays = rng.integers(len(rays.ranges_m), size=int(log_uniform(rng, 3, 150)))
         rays.ranges_m[strays] = np.minimum(rays.ranges_m[strays], np.exp(rng.uniform(0, 4, len(strays))))
-    loss = rng.choice([0, 0.02, rng.uniform(0, 0.25)])
+    loss = float(rng.choice([0, 0.02, rng.uniform(0, 0.25)]))
     scan, targets = scan_with_drones(
         rays, _flock(rng, int(rng.choice([1, 8, 14])), far_m), rng, rng.uniform(0, 0.035), loss
     )

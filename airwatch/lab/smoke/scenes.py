@@ -5,7 +5,7 @@ from collections import defaultdict
 from contextlib import closing
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -19,7 +19,6 @@ from airwatch.lab.smoke.canvas import COLUMNS, ROWS, SIZE, blend, cut, pyramid
 from airwatch.lab.visible.backgrounds import Backgrounds
 from airwatch.sim.textures import fractal, log_uniform
 
-_Item = TypeVar("_Item")
 _MAX_SIDE_PX = 1600
 _FRAME_STEP, _MAX_FRAMES = 200, 20  # of one video
 _DRAWN_SHARE = 0.15
@@ -103,7 +102,7 @@ class Scenes:
         """As likely in each octave."""
         return log_uniform(self.rng, low, high)
 
-    def pick(self, items: list[_Item]) -> _Item:
+    def pick[T](self, items: list[T]) -> T:
         return items[self.rng.integers(len(items))]
 
     def field(self, zoom: float = 1.0, stretch: float = 1.0) -> Array:

@@ -5,13 +5,11 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from airwatch.client import AsyncClient, StaleError, Update
 from airwatch.core.errors import AirwatchError
 from airwatch.core.messages import Coverage, Detections, Gimbal, Health, Message, SensorHealth, Tracks
-
-_Message = TypeVar("_Message", bound=Message, covariant=True)
 
 SUBSCRIBED = ("tracks", "detections", "health", "leader", "gimbal", "landing")
 _LOOKS_KEPT = 16  # for each camera: a quarter of a second at 60 Hz
@@ -20,8 +18,8 @@ _CATCH_UP_S = 0.2
 _SILENT = "The daemon at {} sends nothing. Check that it is running."
 
 
-class Heard(NamedTuple, Generic[_Message]):
-    message: _Message
+class Heard[T: Message](NamedTuple):
+    message: T
     sent_s: float  # on this process's clock
 
     @property

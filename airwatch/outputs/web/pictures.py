@@ -68,7 +68,7 @@ class PictureView:
         snapshot = feed.snapshot
         fresh = snapshot is not None and snapshot.message is not self._sent
         self._sent, self._sent_s = snapshot and snapshot.message, time.monotonic()
-        others = [*feed.others.values(), feed.health] if feed.health else []
+        others: list[Heard[Message]] = [*feed.others.values(), feed.health] if feed.health else []
         return {
             "snapshot": self._pictures.encode(self._sent) if fresh else None,
             "others": [{"topic": h.message.topic, "age_s": h.age_s, "message": h.message} for h in others],

@@ -3,12 +3,10 @@
 import zlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.extending import register_jitable
-
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # These kernels never allocate, so they do without numba's runtime and its atomic count on every view of an array.
 _OPTIONS = {
@@ -19,14 +17,14 @@ _OPTIONS = {
 }
 
 
-def entry(function: _Function) -> _Function:
+def entry[T: Callable[..., Any]](function: T) -> T:
     """A kernel that Python calls."""
     # numba's cache watches only the kernel's own file, not those of its steps. The name makes up for that.
     sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
     function.__qualname__ += f"_{zlib.crc32(sources):08x}"
-    return cast(_Function, numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function))
+    return cast(T, numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function))
 
 
-def step(function: _Function) -> _Function:
+def step[T: Callable[..., Any]](function: T) -> T:
     """A kernel that only kernels call, which saves compiling a wrapper. Called from Python, it runs as Python."""
-    return cast(_Function, register_jitable(no_cfunc_wrapper=True, **_OPTIONS)(function))
+    return cast(T, register_jitable(no_cfunc_wrapper=True, **_OPTIONS)(function))
