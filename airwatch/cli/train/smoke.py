@@ -1,9 +1,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from cyclopts import Parameter, validators
-
-from airwatch.cli.text import Several
+from airwatch.cli.text import Several, TrainingEffort
 from airwatch.cli.train import training
 from airwatch.core.errors import InputError
 from airwatch.core.settings.smoke import Method
@@ -17,7 +15,7 @@ def train(
     method: Method = "network",
     backbone: Path | None = None,
     out: Path | None = None,
-    effort: Annotated[float, Parameter(validator=validators.Number(gt=0, lte=2))] = 0.15,
+    effort: TrainingEffort = 0.15,
 ) -> None:
     """Train the smoke detector on your own pictures, mixed with rendered plumes.
 

@@ -10,9 +10,9 @@ from torch.nn import functional
 from airwatch.core.arrays import Array, Floats32
 from airwatch.engines.imaging.candidates import CLASSES
 from airwatch.lab.imaging.examples import CROP_UNIT
-from airwatch.lab.networks import conv_block, fit
+from airwatch.lab.networks import DEVICE, conv_block, fit
 
-_BATCH = 256
+BATCH_CROPS = 256
 _REDRAW_STEPS = 200
 _EASY_WEIGHT = 0.06  # how often a solved example is drawn, against 1 for one that is still wrong
 
@@ -85,24 +85,27 @@ def fit_verifier(
     crop_bytes: Array,
     target_rows: Floats32,
     steps: int,
+    batch_size: int,
     loss: Loss = verifier_loss,
     mirror: bool = False,
 ) -> Verifier:
     """Rows of targets start: present, centre offset, log size, and class or -1."""
     torch.manual_seed(0)
-    crops, targets, network = torch.from_numpy(crop_bytes), torch.from_numpy(target_rows), make_network()
-    errors = torch.full((len(crops),), 0.5)
+    crops, targets = torch.from_numpy(crop_bytes).to(DEVICE), torch.from_numpy(target_rows).to(DEVICE)
+    network, errors = make_network().to(DEVICE), torch.full_like(targets[:, 0], 0.5)
 
     def draw() -> Iterator[torch.Tensor]:
         """Mostly what was wrong when last seen. Objects stay in play, since they also teach box and class."""
         while True:
             weights = _EASY_WEIGHT + errors.clamp(max=0.5) + 0.1 * targets[:, 0]
-            yield from torch.multinomial(weights, _REDRAW_STEPS * _BATCH, replacement=True).split(_BATCH)
+            yield from torch.multinomial(weights, _REDRAW_STEPS * batch_size, replacement=True).split(
+                batch_size
+            )
 
     def batch_loss() -> torch.Tensor:
         rows = next(batches)
         batch, target = crops.index_select(0, rows), targets[rows]
-        if mirror and rows[0] % 2:
+        if mirror and torch.rand(()) < 0.5:
             batch, target[:, 1] = batch.flip(2), -target[:, 1]
         output = network(batch.permute(0, 3, 1, 2).float().mul_(1 / CROP_UNIT)).float()
         errors[rows] = (output[:, 0].detach().sigmoid() - target[:, 0]).abs()

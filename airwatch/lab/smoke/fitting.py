@@ -1,42 +1,40 @@
 """Fit the smoke network. Needs the `train` extra."""
 
+from functools import partial
 from pathlib import Path
 
-import numpy as np
 import torch
 from torch.nn import functional
 
-from airwatch.engines.smoke.tiles import BATCH, TILE_PX, network_input
-from airwatch.lab.networks import fit, save_model
+from airwatch.engines.smoke.tiles import BATCH, MEAN, SPREAD, TILE_PX
+from airwatch.lab.networks import DEVICE, fit, save_model, schedule
 from airwatch.lab.smoke.examples import KNOWN_TO_SEARCH, OPACITY, ORIGIN, ORIGIN_KNOWN, SMOKE_KNOWN, Examples
 from airwatch.lab.smoke.network import SmokeNetwork
 
-_BATCH = 32
+_STEPS, _BATCH = 15_000, 32
 _WORST_CELLS = 6
 
 
-def fit_network(network: SmokeNetwork, examples: Examples, steps: int, out: Path) -> None:
-    rng = np.random.default_rng(0)
+def fit_network(network: SmokeNetwork, examples: Examples, effort: float, out: Path) -> None:
     torch.manual_seed(0)
+    steps, batch_size = schedule(_STEPS, _BATCH, effort)
     # Half the time of a step goes on these, for few of the weights.
-    for name, layer in network.layers().items():
+    for name, layer in network.to(DEVICE).layers().items():
         layer.requires_grad_("dw_" not in name)
-    alarms = np.full(len(examples.tiles), 0.3)  # each tile's false alarm, when it was last seen
-    smoky = np.asarray(
-        ((examples.truths[:, OPACITY] > 60) & (examples.truths[:, SMOKE_KNOWN] > 100)).any(axis=(1, 2))
-    )
+    all_tiles, all_truths, mean = (torch.from_numpy(array).to(DEVICE) for array in (*examples, MEAN))
+    smoky = ((all_truths[:, OPACITY] > 60) & (all_truths[:, SMOKE_KNOWN] > 100)).any(dim=(1, 2))
+    alarms = torch.full(smoky.shape, 0.3, device=DEVICE)  # each tile's false alarm, when it was last seen
 
     def batch_loss() -> torch.Tensor:
         # Most backgrounds are soon easy, so those that were taken for smoke come up more often.
-        drawn = rng.integers(len(alarms), size=4 * _BATCH)
-        odds = np.clip(alarms[drawn], 0.05, 0.8) + 0.25 * smoky[drawn]
-        chosen = rng.choice(drawn, _BATCH, replace=False, p=odds / odds.sum())
-        tiles = _recoloured(torch.from_numpy(network_input(list(examples.tiles[chosen]))))
-        truths = torch.from_numpy(examples.truths[chosen]) / 255
-        if rng.random() < 0.5:
+        drawn = torch.randint(len(alarms), (4 * batch_size,), device=DEVICE)
+        chosen = drawn[torch.multinomial(alarms[drawn].clamp(0.05, 0.8) + 0.25 * smoky[drawn], batch_size)]
+        tiles = _recoloured((all_tiles[chosen].permute(0, 3, 1, 2).flip(1) - mean) / SPREAD)
+        truths = all_truths[chosen] / 255
+        if torch.rand(()) < 0.5:
             tiles, truths = tiles.flip(3), truths.flip(3)
         each, false = _losses(network(tiles.contiguous(memory_format=torch.channels_last)).float(), truths)
-        alarms[chosen] = false.detach().numpy()
+        alarms[chosen] = false.detach()
         return each.mean()
 
     fit(network, batch_loss, steps, peak_rate=1.2e-3)
@@ -45,11 +43,11 @@ def fit_network(network: SmokeNetwork, examples: Examples, steps: int, out: Path
 
 def _recoloured(tiles: torch.Tensor) -> torch.Tensor:
     """Another exposure, contrast, saturation and white balance."""
-    count = len(tiles)
-    saturation, contrast = torch.exp(0.22 * torch.randn(2, count, 1, 1))
-    mixing = contrast * (saturation * torch.eye(3) + (1 - saturation) / 3) + 0.025 * torch.randn(count, 3, 3)
-    shift = 0.25 * torch.randn(count, 1, 1) + 0.07 * torch.randn(count, 3, 1)
-    return torch.baddbmm(shift, mixing, tiles.flatten(2)).clamp_(-2.1, 2.5).view_as(tiles)
+    count, noise, keep = len(tiles), partial(torch.randn, device=DEVICE), torch.eye(3, device=DEVICE)
+    saturation, contrast = torch.exp(0.22 * noise(2, count, 1, 1))
+    mixing = contrast * (saturation * keep + (1 - saturation) / 3) + 0.025 * noise(count, 3, 3)
+    shift = 0.25 * noise(count, 1, 1) + 0.07 * noise(count, 3, 1)
+    return torch.baddbmm(shift, mixing, tiles.flatten(2)).clamp_(-2.1, 2.5).view(tiles.shape)
 
 
 def _losses(output: torch.Tensor, truths: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:

@@ -39,8 +39,9 @@ class _Layer(nn.Module):  # type: ignore[misc]
     def load(self, weight: torch.Tensor, bias: torch.Tensor, pace: float) -> None:
         if weight.shape != self.weight_change.shape:
             raise KeyError(weight.shape)
-        self.weight, self.bias, self._pace = weight, bias, pace
-        self._unit = 10 * pace * weight.square().mean((1, 2, 3), keepdim=True).sqrt()
+        self._pace, unit = pace, 10 * pace * weight.square().mean((1, 2, 3), keepdim=True).sqrt()
+        for name, tensor in {"weight": weight, "bias": bias, "_unit": unit}.items():
+            self.register_buffer(name, tensor, persistent=False)
 
     def settle(self) -> None:
         """Take in what was learnt."""
@@ -50,7 +51,7 @@ class _Layer(nn.Module):  # type: ignore[misc]
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         weight, bias = self._learnt() if self._pace else (self.weight, self.bias)
         # The gradient of a strided depthwise convolution takes 20 times as long as that of a whole one.
-        skip = self._stride if self.training and self._groups > 1 else 1
+        skip = self._stride if self.training and self._groups > 1 and x.is_cpu else 1
         x = functional.conv2d(x, weight, bias, self._stride // skip, weight.shape[-1] // 2, 1, self._groups)
         if skip > 1:
             x = x[..., ::skip, ::skip].contiguous(memory_format=torch.channels_last)

@@ -1,19 +1,20 @@
 """From pictures to a saved smoke model."""
 
+from functools import partial
 from pathlib import Path
 
-import numpy as np
+from numpy.random import Generator
 
 from airwatch.core.settings.smoke import Method
 from airwatch.engines.backends import SHIPPED_MODELS
 from airwatch.engines.smoke.forest import write_forest
 from airwatch.lab.offline import image_inputs
+from airwatch.lab.shards import in_shards
 from airwatch.lab.smoke.examples import Examples, make_examples
-from airwatch.lab.smoke.labelled import read_labelled
+from airwatch.lab.smoke.labelled import Labelled, read_labelled
 from airwatch.lab.smoke.scenes import Scenes
 
 _NETWORK_TILES, _FOREST_TILES = 66_000, 15_000
-_STEPS = 15_000
 
 
 def train(
@@ -23,8 +24,7 @@ def train(
     backgrounds = image_inputs(clear) + [picture.path for picture in labelled if not picture.boxes]
 
     def examples(count: int) -> Examples:
-        scenes = Scenes(backgrounds, min(effort, 1), np.random.default_rng(0))
-        return make_examples(scenes, labelled, max(int(count * effort), 200))
+        return Examples(*in_shards(partial(_shard, backgrounds, labelled, count), effort))
 
     if method == "radhog":
         from airwatch.lab.smoke.forest import fit_forest
@@ -35,4 +35,10 @@ def train(
         from airwatch.lab.smoke.network import from_backbone, from_model
 
         network = from_backbone(backbone) if backbone else from_model(SHIPPED_MODELS / "smoke.onnx")
-        fit_network(network, examples(_NETWORK_TILES), max(int(_STEPS * effort), 10), out)
+        fit_network(network, examples(_NETWORK_TILES), effort, out)
+
+
+def _shard(
+    clear: list[Path], labelled: list[Labelled], count: int, effort: float, rng: Generator
+) -> Examples:
+    return make_examples(Scenes(clear, effort, rng), labelled, max(int(count * effort), 200))

@@ -129,7 +129,7 @@ def _mirrored(*rods: _Rod) -> list[_Rod]:
 
 def _airplane(rng: Generator) -> list[_Rod]:
     length, sweep, skin = rng.uniform(0.33, 0.52), rng.uniform(0, 0.25), rng.uniform(0.3, 1)
-    engine = rng.choice([0.0, 0.17])
+    engine = float(rng.choice([0.0, 0.17]))
     ahead = 0.12 if engine else length
     return _mirrored(
         ((length, 0, 0), (-0.3 * length, 0, 0), rng.uniform(0.07, 0.14), skin),

@@ -6,7 +6,7 @@ import numpy as np
 
 from airwatch.engines.thermal.crops import CROP_SHAPE, MEASURES, NEAR_VIEWS
 from airwatch.engines.thermal.verifier import BATCH
-from airwatch.lab.imaging.train import Verifier, fit_verifier
+from airwatch.lab.imaging.train import BATCH_CROPS, Verifier, fit_verifier
 from airwatch.lab.labels import read_clips
 from airwatch.lab.networks import save_model
 from airwatch.lab.thermal.examples import make_examples, make_oncoming_examples
@@ -29,4 +29,6 @@ def train(folder: Path, out: Path, effort: float = 1.0) -> None:
             strict=True,
         ),
     )
-    save_model(fit_verifier(_network, crops, targets, steps), (BATCH, *CROP_SHAPE), "thermal", out)
+    save_model(
+        fit_verifier(_network, crops, targets, steps, BATCH_CROPS), (BATCH, *CROP_SHAPE), "thermal", out
+    )

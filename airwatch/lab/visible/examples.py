@@ -16,7 +16,7 @@ from airwatch.lab.visible.objects import Cutout, any_flyer, tighten
 from airwatch.lab.visible.scenes import Scenes, Target
 
 _FRAMES_PER_CLIP = 30
-_FLYERS = 14_000
+_SCENES, _FLYERS = 32_000, 14_000
 _DRAWN_SHARE = 0.55
 _PROPOSED = 32
 _FOUND, _SALIENT_NEGATIVES, _OTHER_NEGATIVES, _BLIND_PROBES = 3, 8, 4, 1
@@ -26,14 +26,15 @@ _LARGEST_PX, _PART_PX = 56, 90  # of a crop: an object this large is still found
 
 
 def make_examples(
-    clips: list[Clip], photographs: list[Array], scenes: int, variety: float, rng: Generator
+    clips: list[Clip], photographs: list[Array], effort: float, rng: Generator
 ) -> tuple[Array, Floats32]:
     """Crops with their colours last, and for each a row of: present, centre offset, log size, class or -1,
     and log width or NaN."""
     cutouts: list[Cutout] = []
     footage = [sample_frames(clip, cutouts) for clip in progress(clips, "Reading")]
-    flyers = [any_flyer(rng) for _ in range(max(int(_FLYERS * variety), 8))]
-    maker, count = Scenes(cutouts, flyers, photographs, variety, rng), 0
+    flyers = [any_flyer(rng) for _ in range(max(int(_FLYERS * effort), 8))]
+    maker, count = Scenes(cutouts, flyers, photographs, effort, rng), 0
+    scenes = max(int(_SCENES * effort), 20)
     crops = np.empty((scenes * _MAX_PER_SCENE, *CROP_SHAPE[1:], CROP_SHAPE[0]), np.int8)
     rows, batch = np.empty((len(crops), 7), np.float32), np.empty((_MAX_PER_SCENE, *CROP_SHAPE), np.float32)
     for index in progress(rng.choice(len(footage), scenes, p=clip_shares(footage)).tolist(), "Making scenes"):

@@ -17,7 +17,7 @@ from airwatch.lab.visible.examples import sample_frames
 from airwatch.lab.visible.objects import Cutout, any_leader
 from airwatch.lab.visible.scenes import Scenes, Target
 
-_LEADERS = 30_000
+_VIEWS, _LEADERS = 400_000, 30_000
 _REAL_CUTOUTS = 0.08  # a real object has no known width, and only shows what a drone looks like
 _DRAWN_SHARE = 0.8
 _FAINTEST = 0.55  # a lock must last where a search would find nothing
@@ -28,15 +28,16 @@ _View = tuple[complex, float, tuple[float, ...]]  # its centre and expected widt
 
 
 def make_views(
-    clips: list[Clip], photographs: list[Array], count: int, variety: float, rng: Generator
+    clips: list[Clip], photographs: list[Array], effort: float, rng: Generator
 ) -> tuple[Array, Floats32]:
     """Views, and for each a row of: present, centre offset, log box size, and log width or NaN."""
     cutouts: list[Cutout] = []
     footage = [sample_frames(clip, cutouts) for clip in progress(clips, "Reading")]
-    leaders = [any_leader(rng) for _ in progress(range(max(int(_LEADERS * variety), 8)), "Rendering")]
+    leaders = [any_leader(rng) for _ in progress(range(max(int(_LEADERS * effort), 8)), "Rendering")]
     real = [c for c in cutouts if c.name == "drone" and c.size_px[0] > 2 * _LEAST_PX]
     leaders += [real[n] for n in rng.permutation(len(real))[: int(_REAL_CUTOUTS * len(leaders))]]
-    maker, shares = Scenes([], leaders, photographs, variety, rng, _FAINTEST), clip_shares(footage)
+    maker, shares = Scenes([], leaders, photographs, effort, rng, _FAINTEST), clip_shares(footage)
+    count = max(int(_VIEWS * effort), 100)
     views, rows = np.empty((count, *VIEW_SHAPE[1:], VIEW_SHAPE[0]), np.int8), np.empty((count, 6), np.float32)
     waiting: list[_View] = []
     for n in progress(range(count), "Making views"):

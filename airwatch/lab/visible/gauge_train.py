@@ -1,9 +1,9 @@
 """Train the network that reads a leader's width."""
 
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
-import numpy as np
 import torch
 from torch import nn
 from torch.nn import functional
@@ -13,23 +13,23 @@ from airwatch.drivers.images import read_picture, to_colour
 from airwatch.engines.visible.gauge import LOG_SIGMA_OFFSET, VIEW_SHAPE
 from airwatch.lab.imaging.examples import CROP_UNIT
 from airwatch.lab.labels import read_clips
-from airwatch.lab.networks import conv_block, fit, save_model
+from airwatch.lab.networks import DEVICE, conv_block, fit, save_model, schedule
+from airwatch.lab.shards import in_shards
 from airwatch.lab.visible.gauge_examples import make_views
 
-_VIEWS, _STEPS, _BATCH = 400_000, 22_000, 96
+_STEPS, _BATCH = 22_000, 96
 _WIDTHS = (16, 32, 32, 64, 64, 96, 96)
 
 
 def train(folder: Path, ground: list[Path], out: Path, effort: float = 1.0) -> None:
     clips, photographs = read_clips(folder), [to_colour(read_picture(path)) for path in ground]
-    count, steps = max(int(_VIEWS * effort), 100), max(int(_STEPS * effort), 20)
-    views, rows = make_views(clips, photographs, count, min(effort, 1), np.random.default_rng(0))
-    save_model(fit_gauge(views, rows, steps), (1, *VIEW_SHAPE), "leader", out)
+    views, rows = in_shards(partial(make_views, clips, photographs), effort)
+    save_model(fit_gauge(views, rows, *schedule(_STEPS, _BATCH, effort)), (1, *VIEW_SHAPE), "leader", out)
 
 
-def fit_gauge(view_bytes: Array, rows: Floats32, steps: int) -> nn.Module:
+def fit_gauge(view_bytes: Array, rows: Floats32, steps: int, batch_size: int) -> nn.Module:
     torch.manual_seed(0)
-    views, targets = torch.from_numpy(view_bytes), torch.from_numpy(rows)
+    views, targets = torch.from_numpy(view_bytes).to(DEVICE), torch.from_numpy(rows).to(DEVICE)
     network = nn.Sequential(
         nn.Conv2d(VIEW_SHAPE[0], _WIDTHS[0], 4, 2, 1),
         nn.ReLU(inplace=True),
@@ -38,14 +38,14 @@ def fit_gauge(view_bytes: Array, rows: Floats32, steps: int) -> nn.Module:
         nn.Linear(_WIDTHS[-1] * 16, 128),
         nn.ReLU(),
         nn.Linear(128, 7),
-    )
+    ).to(DEVICE)
 
     def batch_loss() -> torch.Tensor:
-        chosen = torch.randint(len(views), (_BATCH,))
+        chosen = torch.randint(len(views), (batch_size,), device=DEVICE)
         batch, target = views.index_select(0, chosen), targets[chosen]
-        if chosen[0] % 2:  # a pixel's four bytes move as one
+        if torch.rand(()) < 0.5:  # a pixel's four bytes move as one
             batch, target[:, 1] = batch.view(torch.int32).flip(2).view(torch.int8), -target[:, 1]
-        signs = torch.where(torch.rand(_BATCH, 1, 1, 1) < 0.25, -1.0, 1.0)  # as a negative
+        signs = torch.where(torch.rand(batch_size, 1, 1, 1, device=DEVICE) < 0.25, -1.0, 1.0)  # as a negative
         return _loss(network(batch.float().mul_(signs / CROP_UNIT).permute(0, 3, 1, 2)).float(), target)
 
     fit(network, batch_loss, steps, peak_rate=3e-3)

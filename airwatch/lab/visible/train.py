@@ -1,28 +1,27 @@
 """Train the colour detector's network from a labelled folder."""
 
+from functools import partial
 from pathlib import Path
 
-import numpy as np
 import torch
 from torch.nn import functional
 
 from airwatch.drivers.images import read_picture, to_colour
 from airwatch.engines.visible.crops import CROP_SHAPE
 from airwatch.engines.visible.verifier import BATCH, LOG_SIGMA_OFFSET
-from airwatch.lab.imaging.train import Verifier, fit_verifier, verifier_loss
+from airwatch.lab.imaging.train import BATCH_CROPS, Verifier, fit_verifier, verifier_loss
 from airwatch.lab.labels import read_clips
-from airwatch.lab.networks import save_model
+from airwatch.lab.networks import save_model, schedule
+from airwatch.lab.shards import in_shards
 from airwatch.lab.visible.examples import make_examples
 
-_SCENES = 32_000
 _STEPS = 12_000
 
 
 def train(folder: Path, ground: list[Path], out: Path, effort: float = 1.0) -> None:
     clips, photographs = read_clips(folder), [to_colour(read_picture(path)) for path in ground]
-    scenes, steps = max(int(_SCENES * effort), 20), max(int(_STEPS * effort), 20)
-    examples = make_examples(clips, photographs, scenes, min(effort, 1), np.random.default_rng(0))
-    network = fit_verifier(_network, *examples, steps, _loss, mirror=True)
+    crops, rows = in_shards(partial(make_examples, clips, photographs), effort)
+    network = fit_verifier(_network, crops, rows, *schedule(_STEPS, BATCH_CROPS, effort), _loss, mirror=True)
     save_model(network, (BATCH, *CROP_SHAPE), "visible", out)
 
 

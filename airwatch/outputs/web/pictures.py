@@ -5,9 +5,9 @@ import time
 import msgspec
 
 from airwatch.core.encoding import to_json
-from airwatch.core.messages import Track, Tracks
+from airwatch.core.messages import Message, Track, Tracks
 from airwatch.core.messages.base import Vector
-from airwatch.outputs.web.feed import Feed
+from airwatch.outputs.web.feed import Feed, Heard
 
 HEARTBEAT_S = 0.3  # an ask is answered by then, so that a silent daemon differs from a lost server
 _PERIOD_S = 0.08  # just under the daemon's longest gap between snapshots
