@@ -84,12 +84,13 @@ def test_a_cue_says_which_drone_and_bars_the_others():
     assert centre_x(rig.step(thing(160), thing(60))) == pytest.approx(60)
 
 
-def test_the_image_tracker_stands_in_for_a_while_and_gives_no_range():
+def test_the_image_tracker_stands_in_for_a_while_and_carries_the_range():
     rig = locked(thing(160))
     sightings = [rig.step(thing(160 + n / 2, detected=False)) for n in range(90)]
     assert [sightings[n].lock for n in (0, 40, 50, 89)] == ["track", "track", "coast", "lost"]
     assert centre_x(sightings[40]) == pytest.approx(180, abs=1.5)
-    assert sightings[40].range_m is None
+    assert sightings[40].range_m == pytest.approx(locked(thing(160)).step(thing(160)).range_m, rel=0.05)
+    assert sightings[50].range_m is None
 
 
 def test_a_hidden_leader_is_coasted_on_lost_and_regained():

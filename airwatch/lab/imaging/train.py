@@ -92,7 +92,8 @@ def fit_verifier(
     """Rows of targets start: present, centre offset, log size, and class or -1."""
     torch.manual_seed(0)
     crops, targets = torch.from_numpy(crop_bytes).to(DEVICE), torch.from_numpy(target_rows).to(DEVICE)
-    network, errors = make_network().to(DEVICE), torch.full_like(targets[:, 0], 0.5)
+    network, errors = make_network(), torch.full_like(targets[:, 0], 0.5)
+    network.to(DEVICE)
 
     def draw() -> Iterator[torch.Tensor]:
         """Mostly what was wrong when last seen. Objects stay in play, since they also teach box and class."""

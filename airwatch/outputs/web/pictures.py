@@ -1,11 +1,12 @@
 """The traffic picture, as a browser gets it."""
 
 import time
+from typing import Any
 
 import msgspec
 
 from airwatch.core.encoding import to_json
-from airwatch.core.messages import Message, Track, Tracks
+from airwatch.core.messages import Track, Tracks
 from airwatch.core.messages.base import Vector
 from airwatch.outputs.web.feed import Feed, Heard
 
@@ -68,7 +69,7 @@ class PictureView:
         snapshot = feed.snapshot
         fresh = snapshot is not None and snapshot.message is not self._sent
         self._sent, self._sent_s = snapshot and snapshot.message, time.monotonic()
-        others: list[Heard[Message]] = [*feed.others.values(), feed.health] if feed.health else []
+        others: list[Heard[Any]] = [*feed.others.values(), feed.health] if feed.health else []
         return {
             "snapshot": self._pictures.encode(self._sent) if fresh else None,
             "others": [{"topic": h.message.topic, "age_s": h.age_s, "message": h.message} for h in others],
