@@ -20,6 +20,7 @@ _LEAST_LOGIT, _SINGLE_LOGIT = 0.0, 2.5
 _NEAR_WIDTHS, _APART_WIDTHS = 2.5, 0.45
 _PARTING_ERROR = 2.0
 _NARROWEST, _WIDEST = 0.7, 1.25  # of their own widths; what is wider is still both
+_NARROWEST_PARTED = 0.85  # or clutter beside the pair passes for one of them
 
 # In log odds.
 _WAY, _LASTS_S = 4.0, 3.0
@@ -74,13 +75,15 @@ class Tangle:
         """The leader and its double, if these sightings and their colours tell them apart."""
         if self._hopeless:
             return None
-        wide_px = max(self._leader.width_px, self._double.width_px)
+        narrow_px, wide_px = sorted((self._leader.width_px, self._double.width_px))
         held = sorted(held, key=lambda pair: abs(_place(pair[0]) - self._both.place))
         near = [seen for seen, _ in held]
         single = [
             c
             for c, colour in held
-            if c.logit > _SINGLE_LOGIT and c.width_px < _WIDEST * wide_px and self._painted_as(colour)
+            if c.logit > _SINGLE_LOGIT
+            and _NARROWEST_PARTED * narrow_px < c.width_px < _WIDEST * wide_px
+            and self._painted_as(colour)
         ]
         apart_px = math.dist(single[0][:2], single[1][:2]) if len(single) > 1 else 0.0
         # What is much further off than they can have parted is something else.
