@@ -9,6 +9,7 @@ from cyclopts import App, CycloptsError
 
 from airwatch.cli.text import printable
 from airwatch.core.errors import AirwatchError
+from airwatch.core.heap import keep_freed_memory
 
 app = App(name="airwatch", help="Detect and avoid for small UAVs.", help_format="markdown")
 
@@ -39,6 +40,7 @@ def main() -> None:
     os.environ.setdefault("OPENCV_LOG_LEVEL", "OFF")
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
     os.environ.setdefault("OPENCV_IO_MAX_IMAGE_PIXELS", str(4096 * 3072))  # so a huge one is never decoded
+    keep_freed_memory()
     logging.basicConfig(format="%(message)s")
     logging.getLogger("airwatch").setLevel(logging.INFO)
     try:

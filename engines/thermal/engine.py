@@ -1,13 +1,18 @@
 """The thermal engine: one frame in, detections and the searched sky out."""
 
+import math
+
 import numpy as np
 
-from airwatch.core.arrays import Array
+from airwatch.core.arrays import Array, Floats
+from airwatch.core.camera import Camera
+from airwatch.core.clock import MS
 from airwatch.core.observations.base import Cue
 from airwatch.core.observations.camera import CameraObservation
 from airwatch.core.samples import Sample
 from airwatch.core.settings.inference import InferenceSettings
 from airwatch.core.settings.thermal import ThermalSettings
+from airwatch.engines.horizon.finder import Sky
 from airwatch.engines.imaging.engine import CameraEngine, blind
 from airwatch.engines.imaging.hotspots import build_pyramid, find_hotspots
 from airwatch.engines.imaging.motion import attitude_at
@@ -18,12 +23,14 @@ from airwatch.engines.thermal.verifier import BATCH, verify
 
 _LIGHT_AIRCRAFT_M = 2.0  # its cross-section seen from ahead, which must fill a pixel
 _SURE_SCORE = 0.95
+_SKY_KEPT_NS, _SKY_KEPT_PX = 21 * MS, 4.0  # one frame at 50 Hz or more; half the band along the skyline
 
 
 class ThermalEngine(CameraEngine[ThermalDetector]):
     def __init__(self, settings: ThermalSettings, inference: InferenceSettings) -> None:
         super().__init__(settings, inference)
         self._freeze = FreezeWatch()
+        self._found_sky: tuple[int, Camera, Floats, Array] | None = None
         pyramid = build_pyramid(np.zeros((64, 64), np.uint8))
         verify(pyramid, find_hotspots(pyramid, BATCH, past_edges=True), False, self._model)
 
@@ -41,7 +48,8 @@ class ThermalEngine(CameraEngine[ThermalDetector]):
             camera = self._lens.camera(image.shape[1], image.shape[0])
             self._detector = ThermalDetector(camera, self._settings, self._model, self._counters)
         camera, pyramid = self._detector.camera, build_pyramid(image)
-        attitude, sky = attitude_at(cue.ownship, sample.t_ns), self._sky.find(image, camera, cue, sample.t_ns)
+        attitude = attitude_at(cue.ownship, sample.t_ns)
+        sky = self._sky_in(sample, camera, attitude, cue)
         found = self._detector.detect(sample.t_ns, image, pyramid, sky.mask, attitude, cue)
         # A sighting disproves a covered lens, but one frame's noise must not outweigh missing ground.
         sighted = any(attitude is None or d.score >= _SURE_SCORE for d in found.detections)
@@ -50,6 +58,17 @@ class ThermalEngine(CameraEngine[ThermalDetector]):
         return self._seen(
             sample, camera, found, sky.horizon, _LIGHT_AIRCRAFT_M, maybe_covered(image, pyramid)
         )
+
+    def _sky_in(self, sample: Sample, camera: Camera, attitude: Floats | None, cue: Cue) -> Sky:
+        """Finding it is a third of a frame's work, so a fast camera that has hardly turned keeps the last mask."""
+        if self._found_sky and attitude is not None:
+            t_ns, same, then, mask = self._found_sky
+            turned_px = camera.fx * float(np.linalg.norm(attitude - then)) / math.sqrt(2)
+            if same is camera and 0 < sample.t_ns - t_ns < _SKY_KEPT_NS and turned_px < _SKY_KEPT_PX:
+                return Sky(mask, None)
+        sky = self._sky.find(sample.data, camera, cue, sample.t_ns)
+        self._found_sky = None if attitude is None else (sample.t_ns, camera, attitude, sky.mask)
+        return sky
 
 
 def _as_counts(image: Array) -> Array:

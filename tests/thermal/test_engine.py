@@ -253,3 +253,16 @@ def test_any_size_of_picture_is_taken(shape):
     rng = np.random.default_rng(0)
     frames = [(rng.normal(100, 3, shape) + np.arange(shape[0])[:, None]).astype(np.uint16) for _ in range(3)]
     assert [seen.frame for seen in observe(frames)] == [0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("rate_hz", "turn_radps", "with_horizon"), [(60, 0.0, 5), (60, 0.6, 10), (60, None, 10), (30, 0.0, 10)]
+)
+def test_only_a_fast_camera_known_to_be_steady_keeps_its_sky_for_a_frame(rate_hz, turn_radps, with_horizon):
+    engine, seen = ThermalEngine(ThermalSettings(source="test", hfov_deg=24), InferenceSettings()), []
+    for n in range(10):
+        t_ns, yaw_rad = n * 10**9 // rate_hz, (turn_radps or 0) * n / rate_hz
+        own = OwnshipState(t_ns=t_ns, roll_rad=0.0, pitch_rad=math.radians(5), yaw_rad=yaw_rad)
+        seen.append(engine.observe(Sample(t_ns, sky(n), n), Cue(ownship=None if turn_radps is None else own)))
+    assert sum(frame.horizon is not None for frame in seen) == with_horizon
+    assert all(frame.view.searched == seen[0].view.searched for frame in seen)
