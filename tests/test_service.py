@@ -15,6 +15,7 @@ import pytest
 from support import PATIENCE_S, ROOT
 
 UNIT = ROOT / "systemd/airwatch.service"
+SERVICE_PYTHON = os.environ.get("SERVICE_PYTHON", "/usr/bin/python3")
 PLACES = ("/etc", "/opt", "/var", "/usr/local")
 INSTALLED = """/opt/airwatch /var/cache/airwatch /usr/local/bin/airwatch /etc/systemd/system/airwatch.service
     /etc/udev/rules.d/70-airwatch.rules /etc/modprobe.d/airwatch-blacklist.conf"""
@@ -187,9 +188,22 @@ def booted(tmp_path):
     """Runs bash under a systemd of its own, with no network. The wheels are fetched beforehand."""
     if os.geteuid() or not Path("/usr/lib/systemd/systemd").exists() or Path("/opt/airwatch").exists():
         pytest.skip("needs root and systemd, on a machine without the service")
+    if subprocess.run([SERVICE_PYTHON, "-c", "import sys; sys.exit(sys.version_info < (3, 12))"]).returncode:
+        pytest.skip("set SERVICE_PYTHON to a Python 3.12 or newer that every user can run")
     needed = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
     subprocess.run(
-        [sys.executable, "-m", "pip", "download", "-qqd", tmp_path / "wheels", "hatchling", *needed],
+        [
+            sys.executable,
+            "-m",
+            "pip",
+            "--python",
+            SERVICE_PYTHON,
+            "download",
+            "-qqd",
+            tmp_path / "wheels",
+            "hatchling",
+            *needed,
+        ],
         check=True,
     )
     (tmp_path / "payload.py").write_text(PAYLOAD)
@@ -240,7 +254,7 @@ def test_the_real_installer_and_unit_under_a_real_systemd(booted):
     booted(
         'mkdir /srv/clone; cd "$CLONE"; cp -a airwatch drivers engines docs systemd *.toml README.md /srv/clone'
     )
-    booted("/srv/clone/systemd/install.sh")
+    booted(install := f"/srv/clone/systemd/install.sh --python {SERVICE_PYTHON}")
     assert booted("systemd-analyze verify /etc/systemd/system/airwatch.service 2>&1") == ""
     kernels = booted("find /var/cache/airwatch -name '*.nbc' | sort")
     booted('cd /srv; airwatch keys laptop; systemd-run /opt/airwatch/current/bin/python "$HERE/payload.py"')
@@ -264,7 +278,7 @@ def test_the_real_installer_and_unit_under_a_real_systemd(booted):
 
     release = booted("readlink /opt/airwatch/current")
     booted("echo 'def run_live(*_): raise SystemExit(1)' >>/srv/clone/airwatch/daemon/live.py")
-    assert "still in place" in booted("! /srv/clone/systemd/install.sh 2>&1")
+    assert "still in place" in booted(f"! {install} 2>&1")
     assert booted("ls -d /opt/airwatch/releases/*") == release
     eventually(seeing)
 

@@ -16,7 +16,7 @@ from airwatch.core.samples import Sample
 from airwatch.core.settings.inference import InferenceSettings
 from airwatch.core.settings.smoke import SmokeSettings
 from airwatch.engines.base import Engine
-from airwatch.engines.imaging.blindness import NO_SCENE
+from airwatch.engines.imaging.blindness import NO_SCENE, pixel_noise
 from airwatch.engines.imaging.motion import attitude_at
 from airwatch.engines.smoke.regions import Detector, Region
 from airwatch.engines.smoke.shape import measure_shape
@@ -29,6 +29,9 @@ MAX_PLUMES = 8
 _MIN_SIDE_PX = 48
 _GLANCE_PX = 512
 _EDGE_GREYS = 3.0
+_STATIC_SHARE = (
+    1.0  # of a pixel's noise. Once shrunk, static has edges of half that, and real scenes of twice
+)
 _FROZEN_NS = SECOND // 5
 _MEMORY_NS, _PARALLAX_RAD = 3 * SECOND, 0.005
 
@@ -102,7 +105,8 @@ class SmokeEngine(Engine):
         pyramid = colour_pyramid(self._glance)
         if reason := no_light(pyramid):
             return reason
-        if cv2.norm(pyramid[3], cv2.blur(pyramid[3], (3, 3)), cv2.NORM_INF) <= _EDGE_GREYS:
+        least_greys = max(_EDGE_GREYS, _STATIC_SHARE * pixel_noise(image))
+        if cv2.norm(pyramid[3], cv2.blur(pyramid[3], (3, 3)), cv2.NORM_INF) <= least_greys:
             return NO_SCENE
         return "the picture is frozen" if sample.t_ns - self._changed_ns > _FROZEN_NS else None
 

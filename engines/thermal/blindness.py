@@ -5,12 +5,10 @@ import numpy as np
 
 from airwatch.core.arrays import Array, Floats
 from airwatch.core.camera import Camera
-from airwatch.engines.imaging.blindness import NO_GROUND, NO_SCENE, expects_ground
+from airwatch.engines.imaging.blindness import NO_GROUND, NO_SCENE, expects_ground, only_static, pixel_noise
 from airwatch.engines.imaging.hotspots import Pyramid
 
 _BLANK_GREYS = 2.5  # a camera's gain control never leaves a picture this flat
-_SNOW_GREYS = 25.0
-_SNOW_LIKENESS = 0.05
 _SCENE_SIGMA = 1.5  # in raw counts even a clear sky is warmer low down, by many times the noise
 _EDGE_SIGMA, _SURE_EDGE_SIGMA = 2.0, 4.0
 
@@ -20,14 +18,12 @@ def no_picture(image: Array, previous: Array | None) -> str | None:
     low, high = cv2.minMaxLoc(image)[:2]
     if high - low <= (_BLANK_GREYS if image.dtype == np.uint8 else 0):
         return "the picture is blank"
-    if image.dtype == np.uint8 and previous is not None and _is_snow(image, previous):
-        return "the picture is only static"
-    return None
+    return only_static(image, previous)
 
 
 def no_scene(image: Array, pyramid: Pyramid, camera: Camera, attitude: Floats | None) -> str | None:
     """Why a frame in which nothing was found should not be taken for empty sky, if it should not."""
-    noise, spread = _noise(pyramid[0]), float(np.ptp(pyramid[4]))
+    noise, spread = pixel_noise(pyramid[0]), float(np.ptp(pyramid[4]))
     if spread <= (_BLANK_GREYS if image.dtype == np.uint8 and noise < 1 else 0) or (
         image.dtype != np.uint8 and spread < _SCENE_SIGMA * noise
     ):
@@ -39,23 +35,10 @@ def no_scene(image: Array, pyramid: Pyramid, camera: Camera, attitude: Floats | 
 
 def maybe_covered(image: Array, pyramid: Pyramid) -> str | None:
     """Gain control stretches the noise of a clear sky and of a lens cap alike, so 8 bits cannot tell them apart."""
-    if image.dtype == np.uint8 and _sharpest_edge(pyramid) < _SURE_EDGE_SIGMA * _noise(pyramid[0]):
+    if image.dtype == np.uint8 and _sharpest_edge(pyramid) < _SURE_EDGE_SIGMA * pixel_noise(pyramid[0]):
         return "the picture shows only noise: a clear sky, or a covered lens"
     return None
 
 
 def _sharpest_edge(pyramid: Pyramid) -> float:
     return cv2.norm(cv2.Laplacian(pyramid[3], -1)[1:-1, 1:-1], cv2.NORM_INF)
-
-
-def _noise(image: Array) -> float:
-    """The standard deviation of a pixel, from differences between neighbours on a few rows."""
-    rows = image[:: max(len(image) // 8, 1)].astype(np.float32)
-    return float(np.abs(rows[:, 2:] - rows[:, :-2]).mean()) / 1.13
-
-
-def _is_snow(image: Array, previous: Array) -> bool:
-    """Strong noise with nothing in common from frame to frame. A sensor's own noise has a fixed pattern."""
-    if _noise(image) < _SNOW_GREYS:
-        return False
-    return bool(cv2.matchTemplate(image, previous, cv2.TM_CCOEFF_NORMED).item() < _SNOW_LIKENESS)

@@ -11,6 +11,7 @@ from airwatch.core.samples import Sample
 from airwatch.core.settings.inference import InferenceSettings
 from airwatch.core.settings.visible import VisibleSettings
 from airwatch.engines.backends import load_model
+from airwatch.engines.imaging.blindness import only_static
 from airwatch.engines.imaging.engine import CameraEngine, blind
 from airwatch.engines.imaging.hotspots import find_hotspots
 from airwatch.engines.imaging.motion import attitude_at
@@ -48,7 +49,7 @@ class VisibleEngine(CameraEngine[ColourDetector]):
     def _look(self, sample: Sample, previous: Array | None, cue: Cue) -> CameraObservation:
         image, t_ns = sample.data, sample.t_ns
         pyramid = colour_pyramid(image)
-        if reason := no_light(pyramid):
+        if reason := no_light(pyramid) or only_static(image, previous):
             return blind(sample, reason)
         if self._detector is None:
             camera = self._lens.camera(image.shape[1], image.shape[0])

@@ -130,6 +130,12 @@ def test_odd_sizes_are_searched(engines, method, size):
         assert 0 <= y < y + h <= size[1] + 0.1
 
 
+@pytest.mark.parametrize("shape", [(180, 320, 3), (1080, 1920, 3)])
+def test_static_is_blind(engines, shape):
+    static = np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8)
+    assert look(engines["network"], static).state == "blind"
+
+
 def test_a_frozen_picture_is_blind_until_it_moves_again(engines):
     frames = [with_plume(t_s=t_s)[0] for t_s in (10, 10, 11)]
     seen = [look(engines["network"], image, index / 2) for index, image in enumerate(frames)]

@@ -105,6 +105,11 @@ def test_a_grabber_s_blue_screen_is_blind_at_once():
     assert observe([np.full((240, 320, 3), (255, 0, 0), np.uint8)])[0].state == "blind"
 
 
+def test_static_is_blind_from_its_second_frame():
+    static = np.random.default_rng(0).integers(256, size=(3, 180, 320, 3), dtype=np.uint8)
+    assert [seen.reason for seen in observe(static)[1:]] == ["the picture is only static"] * 2
+
+
 def test_plain_sky_is_blind_only_where_ground_should_show():
     def state(pitch_rad):
         own = OwnshipState(t_ns=0, roll_rad=0, pitch_rad=pitch_rad, yaw_rad=0)
