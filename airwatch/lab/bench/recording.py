@@ -25,12 +25,18 @@ from airwatch.sim.world import Aircraft
 
 _TOO_CLOSE = Aircraft((-300, 0, -120), (15, 0, 0), icao=0x4B1234, callsign="CLOSE1")
 _START_S = 15
+_KEEPING_UP_MS = 1000 / RATED_HZ["nose"]
 _RAW = 'raw = ["nose", "radio"]\n'
 
 
 def measure(quick: bool) -> Iterator[Figure]:
     duration_s, rounds = (6, 1) if quick else (20, 3)
-    signals = _with_an_alert(duration_s)
+    signals = rated = _with_an_alert(duration_s)
+    if _fly(rated, "", duration_s)[0] > _KEEPING_UP_MS:  # a queue's swings would then swamp the difference
+        signals = replace(
+            rated, frame=lambda index: rated.frame(2 * index), frame_rate_hz=rated.frame_rate_hz / 2
+        )
+    yield Figure("recording.camera_rate", signals.frame_rate_hz, "Hz")
     with tempfile.TemporaryDirectory(prefix="airwatch-") as folder:
         record = f"[record]\ndir = {json.dumps(folder)}\nmin_free_mb = 0\n"
         # In turns, so that the machine's noise falls on both alike.
