@@ -27,8 +27,8 @@ print(json.dumps({"version": trt.__version__, "names": dir(trt), "classes": clas
 
 def describe_bindings(major, scratch):
     folder = Path(sys.prefix, f"tensorrt-{major}")
-    if not folder.exists():
-        pytest.skip("run `make bindings` to fetch NVIDIA's bindings")
+    if not (folder / "tensorrt_bindings").exists():
+        pytest.skip("run `make bindings`, on a Python for which NVIDIA has these bindings")
     undefined = subprocess.check_output(["nm", "-Du", folder / "tensorrt_bindings/tensorrt.so"], text=True)
     symbols = [
         name for name in re.findall(r" U (\w+)$", undefined, re.MULTILINE) if not re.match("_?Py", name)
